@@ -121,7 +121,7 @@ def _prepare(step: str, runtime: Runtime, as_of: datetime) -> Callable[[], objec
         run = RunFolder(runtime.staging, "bench", runtime.clock.now().isoformat())
         return lambda: make_plan(runtime, run, DailyPlanner() if step == "plan" else BackfillPlanner(), as_of)
     if step == "status":
-        from meta_ads_provider.ledger.coverage import read_coverage
+        from meta_ads_provider.ledger.read_coverage import read_coverage
 
         def status() -> object:
             coverage = read_coverage(runtime)

@@ -33,7 +33,7 @@ from meta_ads_provider.days import DAY, DayRange
 from meta_ads_provider.errors import MetaAdsError
 from meta_ads_provider.families.builtin import BASE_REPORT
 from meta_ads_provider.families.reports import DELIVERY
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.local_airflow.instance import LocalAirflow, lock_or_refuse
 from meta_ads_provider.runtime import data_folder
 from meta_ads_provider.sandbox import DEMO_TOKEN, Account, Fault, Sandbox

@@ -8,7 +8,7 @@ from meta_ads_provider.cli.demo_clients import build_dashboards
 from meta_ads_provider.cli.run import causes, execute
 from meta_ads_provider.cli.terminal import say, working
 from meta_ads_provider.days import DAY
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.local_airflow.instance import VIEWER
 from meta_ads_provider.sandbox import Fault
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from meta_ads_provider.errors import ConfigError
-from meta_ads_provider.ledger.coverage import Coverage, read_coverage
+from meta_ads_provider.ledger.coverage import Coverage
 from meta_ads_provider.ledger.expectations import TrackedAccount, read_tracked
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.warehouse.schema import is_ready_to_read
 

@@ -8,7 +8,7 @@ import pytest
 
 from meta_ads_provider.cli import status
 from meta_ads_provider.health.overview import read_grid, read_totals
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from tests.pipeline.recovery.conftest import start_recovery
 from tests.support.differences import accepting, difference
 from tests.support.engines import shared_pipeline

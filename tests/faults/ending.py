@@ -2,7 +2,7 @@
 
 import itertools
 
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.pipeline.plan.backfill import BackfillPlanner
 from meta_ads_provider.pipeline.plan.daily import DailyPlanner
 from meta_ads_provider.pipeline.receipt import read_receipt

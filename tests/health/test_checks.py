@@ -13,7 +13,7 @@ from meta_ads_provider.health.checks.row_counts import check_row_counts
 from meta_ads_provider.health.doctor import diagnose
 from meta_ads_provider.health.monitor import CHECKS, combine, doctors_outcome, run_checks
 from meta_ads_provider.health.runs import RunEnd, StepFailure, collection_outcome
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.pipeline.plan.backfill import BackfillPlanner
 from meta_ads_provider.problems import Problem
 from tests.health.conftest import found, mend, severities

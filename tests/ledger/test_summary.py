@@ -7,9 +7,9 @@ from datetime import date, timedelta
 import pytest
 
 from meta_ads_provider.days import DAY, DayRange, days_between, ranges
-from meta_ads_provider.ledger.coverage import read_coverage
 from meta_ads_provider.ledger.decisions import Decision
 from meta_ads_provider.ledger.queries import Ledger
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.ledger.status import Status
 from meta_ads_provider.ledger.summary import DAYS_RECHECKED, Summary, days_to_recheck
 from meta_ads_provider.warehouse.base import Statement

@@ -2,7 +2,7 @@
 
 import pytest
 
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from tests.support.pipeline import REPORT, ago
 
 

@@ -12,7 +12,7 @@ import yaml
 import meta_ads_provider
 from meta_ads_provider.errors import MetaAdsError
 from meta_ads_provider.graph.tokens import check_token
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.pipeline.extract.narrowing import days as narrow_days
 from meta_ads_provider.pipeline.plan.backfill import BackfillPlanner
 from tests.pipeline.recovery.conftest import start_recovery

@@ -14,7 +14,7 @@ from meta_ads_provider.families.tables import ACCOUNT_ID, Column, Table
 from meta_ads_provider.health.doctor import diagnose
 from meta_ads_provider.health.monitor import run_checks
 from meta_ads_provider.health.overview import read_activity
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.ledger.waiting import Wanted, still_missing
 from meta_ads_provider.models.campaign_performance import rebuild
 from meta_ads_provider.models.handoff import acknowledge, read_pending

@@ -13,7 +13,7 @@ from meta_ads_provider.errors import WarehouseError
 from meta_ads_provider.health.doctor import diagnose
 from meta_ads_provider.health.monitor import run_checks
 from meta_ads_provider.health.overview import read_totals
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.warehouse.base import Statement
 from meta_ads_provider.warehouse.schema import all_tables
 from tests.pipeline.recovery.conftest import start_recovery

@@ -13,7 +13,7 @@ from meta_ads_provider.errors import PermanentError, WarehouseError
 from meta_ads_provider.health.monitor import run_checks
 from meta_ads_provider.health.overview import read_activity, read_grid, read_totals
 from meta_ads_provider.health.runs import RunEnd, StepFailure, plain_outcome
-from meta_ads_provider.ledger.coverage import OVERDUE
+from meta_ads_provider.ledger.read_coverage import OVERDUE
 from meta_ads_provider.pipeline.recovery.planner import RecoveryPlanner
 from meta_ads_provider.problems import Problem
 from meta_ads_provider.warehouse.duckdb.reader import DuckDBReader

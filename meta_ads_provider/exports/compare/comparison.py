@@ -13,8 +13,8 @@ from meta_ads_provider.exports.compare.request import ComparisonRequest
 from meta_ads_provider.families.builtin import BASE_REPORT
 from meta_ads_provider.families.money import smallest_unit
 from meta_ads_provider.families.reports import DELIVERY
-from meta_ads_provider.ledger.coverage import GRACE, OVERDUE
 from meta_ads_provider.ledger.expectations import TrackedAccount, read_tracked
+from meta_ads_provider.ledger.read_coverage import GRACE, OVERDUE
 from meta_ads_provider.ledger.status import Status
 from meta_ads_provider.parsing import suggestion
 from meta_ads_provider.runtime import Runtime

@@ -9,7 +9,7 @@ from meta_ads_provider.alerts.findings import Finding
 from meta_ads_provider.days import DayRange
 from meta_ads_provider.graph.accounts import Account
 from meta_ads_provider.health.monitor import run_checks
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.ledger.waiting import Wanted, still_missing
 from meta_ads_provider.pipeline.extract.rows.events import activity_rows
 from meta_ads_provider.pipeline.plan.lookback import LookbackPlanner

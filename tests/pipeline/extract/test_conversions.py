@@ -7,7 +7,7 @@ import pytest
 
 from meta_ads_provider.families.builtin import BUILTIN_REPORTS
 from meta_ads_provider.health.checks.differences import check_differences
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.pipeline.plan.backfill import BackfillPlanner
 from meta_ads_provider.pipeline.plan.lookback import LookbackPlanner
 from tests.pipeline.recovery.conftest import start_recovery

@@ -2,8 +2,8 @@
 
 import pytest
 
-from meta_ads_provider.ledger.coverage import read_coverage
 from meta_ads_provider.ledger.gaps import describe_gaps
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.pipeline.extract.pulls import report as report_pull
 from tests.pipeline.extract.narrowing.conftest import ACCOUNT, ages, pulled_ages, several, span
 from tests.pipeline.recovery.conftest import start_recovery

@@ -6,7 +6,7 @@ import pytest
 
 from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.errors import ConfigError, MetaAdsError
-from meta_ads_provider.ledger.coverage import read_coverage
+from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.pipeline.extract.pulls import report as report_pull
 from meta_ads_provider.pipeline.plan.daily import DailyPlanner
 from meta_ads_provider.pipeline.plan.lookback import LookbackPlanner

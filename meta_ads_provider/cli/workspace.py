@@ -109,7 +109,7 @@ class Workspace:
 
     def _hooks(self) -> ModuleType:
         self._import_airflow()
-        return import_module("meta_ads_provider.hooks.runtime")
+        return import_module("meta_ads_provider.hooks.cloud")
 
     def _import_airflow(self) -> None:
         """Airflow fixes its home and its log stream when it is first imported, so both are set before that."""

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BeforeValidator
 from meta_ads_provider.config.section import LowerNames, lower_names
 from meta_ads_provider.families.activities import ACTIVITIES
 from meta_ads_provider.families.assets import AUDIENCES, IMAGES, VIDEOS
-from meta_ads_provider.families.entities import ENTITIES, Attribute, Entity, ValueKind
+from meta_ads_provider.families.entities import ENTITIES
+from meta_ads_provider.families.entity import Attribute, Entity, ValueKind
 from meta_ads_provider.families.family import Family
 from meta_ads_provider.families.sdk import object_field_types
 from meta_ads_provider.parsing import suggestion

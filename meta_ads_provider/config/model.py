@@ -32,7 +32,7 @@ from meta_ads_provider.config.section import (
 from meta_ads_provider.errors import ConfigError
 from meta_ads_provider.families.builtin import BASE_REPORT
 from meta_ads_provider.families.conversions import Conversions
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import DatedFamily, Family
 from meta_ads_provider.families.reports import Report
 from meta_ads_provider.parsing import near_miss, parse_account_id, parse_account_ids, split_list, suggestion

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from meta_ads_provider.families.entities import REMOVED_AT, Attribute, Entity, signed_url
+from meta_ads_provider.families.entity import REMOVED_AT, Attribute, Entity, signed_url
 
 _PAGE_SIZE = 100
 _TIMES = (

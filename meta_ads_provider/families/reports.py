@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Literal
 
 from meta_ads_provider.digests import digest
-from meta_ads_provider.families.entities import HIERARCHY, Entity
+from meta_ads_provider.families.entities import HIERARCHY
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import LONGEST_RETENTION_MONTHS, DatedFamily, Period
 from meta_ads_provider.families.fields import VIDEO, is_action_list, may_be_summed, metric_column
 from meta_ads_provider.families.results import RESULT_COUNT, RESULT_INDICATOR, RESULTS

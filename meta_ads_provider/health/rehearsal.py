@@ -21,7 +21,8 @@ from meta_ads_provider.errors import (
 )
 from meta_ads_provider.families.activities import ActivityLog
 from meta_ads_provider.families.control import CONTROL
-from meta_ads_provider.families.entities import CAMPAIGNS, HIERARCHY, Entity
+from meta_ads_provider.families.entities import CAMPAIGNS, HIERARCHY
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import Family
 from meta_ads_provider.families.reports import Report
 from meta_ads_provider.graph.accounts import Account

@@ -10,7 +10,8 @@ import pytest
 
 from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.families.builtin import BUILTIN_REPORTS
-from meta_ads_provider.families.entities import ADS, ENTITIES, Attribute
+from meta_ads_provider.families.entities import ADS, ENTITIES
+from meta_ads_provider.families.entity import Attribute
 from meta_ads_provider.health.doctor import diagnose
 from meta_ads_provider.health.monitor import doctors_outcome
 from meta_ads_provider.health.rehearsal import STEPS

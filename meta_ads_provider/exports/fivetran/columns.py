@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from meta_ads_provider.families.entities import ACCOUNTS, ADS, ADSETS, CAMPAIGNS, CREATIVES, Entity
+from meta_ads_provider.families.entities import ACCOUNTS, ADS, ADSETS, CAMPAIGNS, CREATIVES
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.money import WITHOUT_CENTS
 from meta_ads_provider.families.tables import ColumnType
 

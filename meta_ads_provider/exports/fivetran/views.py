@@ -11,7 +11,7 @@ from meta_ads_provider.exports.fivetran import columns as shape
 from meta_ads_provider.exports.fivetran.columns import Columns
 from meta_ads_provider.exports.peers import FIVETRAN, PeerTables
 from meta_ads_provider.families.builtin import BASE_REPORT
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.reports import DELIVERY, Report
 from meta_ads_provider.families.tables import Column, Table
 from meta_ads_provider.ledger.queries import Ledger

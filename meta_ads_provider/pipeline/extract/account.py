@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from meta_ads_provider.days import DAY, DaySet, local_day, ranges
 from meta_ads_provider.errors import ConfigError, MetaAdsError, MustWait, StagingError
 from meta_ads_provider.families.activities import ActivityLog
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import Family
 from meta_ads_provider.families.reports import Report
 from meta_ads_provider.families.today import ProvisionalReport

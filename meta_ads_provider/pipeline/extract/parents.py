@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from meta_ads_provider.days import DayRange
 from meta_ads_provider.errors import MetaAdsError, PermanentError, TransientError
-from meta_ads_provider.families.entities import HIERARCHY, REMOVED_AT, Entity
+from meta_ads_provider.families.entities import HIERARCHY
+from meta_ads_provider.families.entity import REMOVED_AT, Entity
 from meta_ads_provider.graph.accounts import read_account_node
 from meta_ads_provider.graph.batch import BATCH_SIZE, Answers, read_batch
 from meta_ads_provider.pipeline.extract.narrowing.fields import Node, Reply, flagged, readable_part, suspects_for

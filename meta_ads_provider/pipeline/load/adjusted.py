@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import Family
 from meta_ads_provider.families.tables import BATCH_ID, Column, Table
 from meta_ads_provider.staging.records import Manifest

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.today import REFRESHED
 from meta_ads_provider.ledger.queries import Ledger
 from meta_ads_provider.pipeline.load.objects import StagedObjects

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.tables import Table
 from meta_ads_provider.pipeline.load.adjusted import is_unread
 from meta_ads_provider.warehouse.base import Statement, Warehouse, column_list, quoted, same_key

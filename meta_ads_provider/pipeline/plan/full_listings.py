@@ -3,7 +3,7 @@
 from datetime import date
 
 from meta_ads_provider.days import DAY
-from meta_ads_provider.families.entities import IN_USE, Entity
+from meta_ads_provider.families.entity import IN_USE, Entity
 from meta_ads_provider.ledger.queries import Ledger
 from meta_ads_provider.staging.records import FullListing
 

@@ -12,7 +12,8 @@ from typing import ClassVar
 from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.config.notices import config_notices
 from meta_ads_provider.errors import MetaAdsError
-from meta_ads_provider.families.entities import ACCOUNTS, ENTITIES, Entity
+from meta_ads_provider.families.entities import ACCOUNTS, ENTITIES
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import DatedFamily
 from meta_ads_provider.ledger.differences import read_differences
 from meta_ads_provider.ledger.expectations import TrackedAccount, read_tracked, record_expectations

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from meta_ads_provider.days import DAY
 from meta_ads_provider.families.activities import ActivityLog
-from meta_ads_provider.families.entities import REMOVED_AT, Entity
+from meta_ads_provider.families.entity import REMOVED_AT, Entity
 from meta_ads_provider.families.family import Family, KeyedFamily
 from meta_ads_provider.ledger.summary import day_bounds
 from meta_ads_provider.staging.records import AccountWork, FamilyWork

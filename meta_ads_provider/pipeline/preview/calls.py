@@ -6,7 +6,7 @@ from datetime import date
 from meta_ads_provider.days import ranges
 from meta_ads_provider.families.builtin import BASE_REPORT
 from meta_ads_provider.families.control import CONVERSION_LAG
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import Family
 from meta_ads_provider.families.reports import Report
 from meta_ads_provider.pipeline.extract.account import LONGEST_SCOPE_DAYS

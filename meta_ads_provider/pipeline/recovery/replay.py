@@ -9,7 +9,8 @@ from uuid import NAMESPACE_OID, uuid5
 import pyarrow as pa
 
 from meta_ads_provider.errors import IncompleteError
-from meta_ads_provider.families.entities import ACCOUNTS, HIERARCHY, IN_USE, Entity
+from meta_ads_provider.families.entities import ACCOUNTS, HIERARCHY
+from meta_ads_provider.families.entity import IN_USE, Entity
 from meta_ads_provider.graph.accounts import Account
 from meta_ads_provider.ledger.expectations import TrackedAccount
 from meta_ads_provider.ledger.status import LedgerRow

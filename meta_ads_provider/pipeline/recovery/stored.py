@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from meta_ads_provider.days import DayRange
 from meta_ads_provider.families.activities import ActivityLog
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import Family
 from meta_ads_provider.families.reports import Report
 from meta_ads_provider.graph.accounts import Account

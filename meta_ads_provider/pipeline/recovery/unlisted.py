@@ -7,7 +7,7 @@ from contextlib import suppress
 import pyarrow as pa
 
 from meta_ads_provider.errors import IncompleteError
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.graph.accounts import Account
 from meta_ads_provider.pipeline.extract.rows.entities import EntityRows
 from meta_ads_provider.warehouse.base import Row

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.graph.client import TRIES
 from meta_ads_provider.graph.paging import parse_page
 from meta_ads_provider.pipeline.extract.narrowing.fields import Prober, Reply

@@ -3,7 +3,7 @@
 from functools import partial
 
 from meta_ads_provider.days import DayRange
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.pipeline.extract.narrowing.fields import Node, flagged, readable_part
 from meta_ads_provider.pipeline.extract.pulls.context import PullContext, snapshot_result
 from meta_ads_provider.staging.records import Manifest

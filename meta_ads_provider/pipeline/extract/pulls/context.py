@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.days import DayRange
-from meta_ads_provider.families.entities import Entity
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import DatedFamily
 from meta_ads_provider.graph.accounts import Account
 from meta_ads_provider.pipeline.extract.checks.totals import AccountFigures

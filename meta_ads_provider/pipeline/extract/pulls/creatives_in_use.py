@@ -11,7 +11,7 @@ from typing import Any, TypeGuard
 
 from meta_ads_provider.days import DayRange
 from meta_ads_provider.errors import MetaAdsError
-from meta_ads_provider.families.entities import IN_USE, Entity
+from meta_ads_provider.families.entity import IN_USE, Entity
 from meta_ads_provider.graph.client import GraphClient
 from meta_ads_provider.graph.paging import Page
 from meta_ads_provider.pipeline.extract.narrowing.shared import NOT_ABOUT_THE_REQUEST, TRIES_OF_A_SUSPECT

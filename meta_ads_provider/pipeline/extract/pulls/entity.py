@@ -7,7 +7,8 @@ from typing import Any
 
 from meta_ads_provider.days import DayRange
 from meta_ads_provider.errors import IncompleteError
-from meta_ads_provider.families.entities import ENTITIES, REMOVED_AT, Entity
+from meta_ads_provider.families.entities import ENTITIES
+from meta_ads_provider.families.entity import REMOVED_AT, Entity
 from meta_ads_provider.pipeline.extract.narrowing.objects import NarrowingEntitySource
 from meta_ads_provider.pipeline.extract.pulls.account_row import keep_account
 from meta_ads_provider.pipeline.extract.pulls.context import (

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from meta_ads_provider.days import DayRange
 from meta_ads_provider.errors import IncompleteError
-from meta_ads_provider.families.entities import CAMPAIGNS, Entity
+from meta_ads_provider.families.entities import CAMPAIGNS
+from meta_ads_provider.families.entity import Entity
 from meta_ads_provider.families.family import Family
 from meta_ads_provider.families.reports import Report
 from meta_ads_provider.families.results import RESULT_INDICATOR, RESULTS, UNREADABLE

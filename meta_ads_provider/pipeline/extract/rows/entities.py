@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from meta_ads_provider.errors import IncompleteError
 from meta_ads_provider.families.arrow import arrow_schema
-from meta_ads_provider.families.entities import Attribute, Entity, ValueKind
+from meta_ads_provider.families.entity import Attribute, Entity, ValueKind
 from meta_ads_provider.families.money import smallest_unit
 from meta_ads_provider.graph.accounts import Account
 

@@ -9,7 +9,7 @@ from meta_ads_provider.models.provisional import provisional_rows
 from meta_ads_provider.models.settings import with_settings
 from meta_ads_provider.warehouse.base import Warehouse, column_list
 from meta_ads_provider.warehouse.client_tables import CLIENT
-from meta_ads_provider.warehouse.handoff_tables import (
+from meta_ads_provider.warehouse.reporting_tables import (
     ACCOUNT_NAME,
     BUILT_AT,
     CAMPAIGN_ID,

@@ -10,7 +10,7 @@ from meta_ads_provider.models.handoff import read_pending
 from meta_ads_provider.models.pacing_extracts import keep_pacing_extracts
 from meta_ads_provider.models.rebuild import build, describe_faults
 from meta_ads_provider.runtime import Runtime
-from meta_ads_provider.warehouse.handoff_tables import CAMPAIGN_PERFORMANCE
+from meta_ads_provider.warehouse.reporting_tables import CAMPAIGN_PERFORMANCE
 
 
 def read_due(runtime: Runtime, consumer: str) -> dict[str, Any] | None:

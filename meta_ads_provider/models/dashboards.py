@@ -21,7 +21,7 @@ from meta_ads_provider.models.pacing import PACING_VIEWS, pacing_selects
 from meta_ads_provider.models.provisional import provisional_rows
 from meta_ads_provider.warehouse.base import Statement, Warehouse, column_list
 from meta_ads_provider.warehouse.client_tables import CLIENT
-from meta_ads_provider.warehouse.handoff_tables import (
+from meta_ads_provider.warehouse.reporting_tables import (
     ACCOUNT_NAME,
     AD_FIGURES,
     BUILT_AT,

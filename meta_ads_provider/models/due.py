@@ -20,7 +20,7 @@ from meta_ads_provider.models.rebuild import AccountDay
 from meta_ads_provider.models.settings import changed_settings, replace_settings, settings_digest
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.warehouse.base import Row, Statement, Warehouse
-from meta_ads_provider.warehouse.handoff_tables import APPLIED_RATES, BACKLOG, REPORTING_STATE
+from meta_ads_provider.warehouse.reporting_tables import APPLIED_RATES, BACKLOG, REPORTING_STATE
 
 _RANGES = Table("ranges", "Ranges of days.", (ACCOUNT_ID, Column("first_day", "DATE"), Column("last_day", "DATE")))
 

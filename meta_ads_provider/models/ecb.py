@@ -20,7 +20,7 @@ from meta_ads_provider.models.rates.applied import lacking_at_ecb, write_rates
 from meta_ads_provider.models.rates.ecb_xml import read_ecb_xml
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.warehouse.base import Statement
-from meta_ads_provider.warehouse.handoff_tables import ECB_RATES
+from meta_ads_provider.warehouse.reporting_tables import ECB_RATES
 
 log = logging.getLogger(__name__)
 

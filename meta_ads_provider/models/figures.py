@@ -10,7 +10,7 @@ from meta_ads_provider.families.results import RESULT_COUNT, RESULT_INDICATOR, R
 from meta_ads_provider.ledger.queries import Ledger
 from meta_ads_provider.models.settings import with_settings
 from meta_ads_provider.warehouse.base import Warehouse
-from meta_ads_provider.warehouse.handoff_tables import CAMPAIGN_PERFORMANCE
+from meta_ads_provider.warehouse.reporting_tables import CAMPAIGN_PERFORMANCE
 
 
 class Exchange(NamedTuple):

@@ -12,8 +12,8 @@ from meta_ads_provider.ledger.queries import Ledger
 from meta_ads_provider.models.provisional import provisional_rows
 from meta_ads_provider.warehouse.base import Warehouse
 from meta_ads_provider.warehouse.client_tables import CLIENT
-from meta_ads_provider.warehouse.handoff_tables import ACCOUNT_NAME, CAMPAIGN_ID, CAMPAIGN_NAME, DATE_START
 from meta_ads_provider.warehouse.pacing_tables import MONTH_START
+from meta_ads_provider.warehouse.reporting_tables import ACCOUNT_NAME, CAMPAIGN_ID, CAMPAIGN_NAME, DATE_START
 
 ACCOUNT_DAYS = "account_performance_daily"
 """The view from which `client_pacing` takes each account's spend and status."""

@@ -8,7 +8,7 @@ from meta_ads_provider.families.activities import ACTIVITIES
 from meta_ads_provider.families.builtin import BASE_REPORT
 from meta_ads_provider.ledger.summary import day_bounds
 from meta_ads_provider.warehouse.base import Warehouse
-from meta_ads_provider.warehouse.handoff_tables import REPORTING_STATE
+from meta_ads_provider.warehouse.reporting_tables import REPORTING_STATE
 
 _MARK = "pacing"
 """Names the row of `_reporting_state` with the last merge that the tables hold. Without it, they are filled whole."""

@@ -20,7 +20,7 @@ from meta_ads_provider.models.figures import (
 from meta_ads_provider.models.settings import settings_digest
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.warehouse.base import Statement, Warehouse, column_list
-from meta_ads_provider.warehouse.handoff_tables import AD_FIGURES, BACKLOG, BUILT_AT, CAMPAIGN_PERFORMANCE
+from meta_ads_provider.warehouse.reporting_tables import AD_FIGURES, BACKLOG, BUILT_AT, CAMPAIGN_PERFORMANCE
 from meta_ads_provider.warehouse.tables import TRACKED_ACCOUNTS
 
 AccountDay = tuple[str, date]

@@ -7,7 +7,7 @@ from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.digests import digest
 from meta_ads_provider.families.builtin import BASE_REPORT
 from meta_ads_provider.warehouse.base import Row, Statement, Warehouse
-from meta_ads_provider.warehouse.handoff_tables import REPORTING_SETTINGS
+from meta_ads_provider.warehouse.reporting_tables import REPORTING_SETTINGS
 
 _ANY_OTHER_ACCOUNT = ""
 """The `account_id` of the row that applies to every account without one of its own."""

@@ -17,9 +17,10 @@ from meta_ads_provider.warehouse.monitor_tables import MONITORING
 from meta_ads_provider.warehouse.pacing_tables import PACING_TABLES
 from meta_ads_provider.warehouse.purges import Catalogue, read_state
 from meta_ads_provider.warehouse.refused_changes import find_refused_changes, report_keys
+from meta_ads_provider.warehouse.reporting_tables import REPORTING
 from meta_ads_provider.warehouse.tables import BOOKKEEPING, PURGES, REPORT_KEYS, STATE, STATUS_RULES, VIEWS
 
-_FIXED_TABLES = [*BOOKKEEPING, *HANDOFF, *MONITORING, *CLIENT_TABLES, *PACING_TABLES]
+_FIXED_TABLES = [*BOOKKEEPING, *HANDOFF, *REPORTING, *MONITORING, *CLIENT_TABLES, *PACING_TABLES]
 
 
 def required_tables(families: Iterable[Family]) -> list[Table]:

@@ -1,5 +1,5 @@
 -- Each ad's figures by day, from some rows of a report and of its actions.
--- A new figure for dashboards is computed here, and declared in warehouse/handoff_tables.py. The stored tables, the
+-- A new figure for dashboards is computed here, and declared in warehouse/reporting_tables.py. The stored tables, the
 -- sums by campaign and account, and the view ad_performance_daily all take their columns from that declaration.
 SELECT account_id, date_start, campaign_id, adset_id, ad_id, spend, impressions, clicks,
   inline_link_clicks AS link_clicks,

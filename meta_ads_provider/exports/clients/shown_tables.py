@@ -10,8 +10,8 @@ from meta_ads_provider.families.today import today_tables
 from meta_ads_provider.models.dashboards import DASHBOARD_VIEWS
 from meta_ads_provider.models.pacing import CLIENT_PACING
 from meta_ads_provider.parsing import suggestion
-from meta_ads_provider.warehouse.handoff_tables import AGENCY_COLUMNS
 from meta_ads_provider.warehouse.other_dataset import OtherDataset
+from meta_ads_provider.warehouse.reporting_tables import AGENCY_COLUMNS
 
 _ENTITIES = (
     "accounts",

@@ -15,9 +15,9 @@ from meta_ads_provider.problems import Problem
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.warehouse.base import Statement, Warehouse, quoted
 from meta_ads_provider.warehouse.client_tables import CLIENT_DATASETS, CLIENT_TABLES
-from meta_ads_provider.warehouse.handoff_tables import REPORTING_STATE
 from meta_ads_provider.warehouse.other_dataset import OtherDataset
 from meta_ads_provider.warehouse.purges import read_state
+from meta_ads_provider.warehouse.reporting_tables import REPORTING_STATE
 from meta_ads_provider.warehouse.schema import ensure_schema
 
 log = logging.getLogger(__name__)

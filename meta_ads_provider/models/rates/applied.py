@@ -14,7 +14,7 @@ from meta_ads_provider.families.tables import Table
 from meta_ads_provider.ledger.queries import Ledger
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.warehouse.base import Row, Statement, Warehouse, quoted
-from meta_ads_provider.warehouse.handoff_tables import APPLIED_RATES, ECB_RATES, FX_RATES
+from meta_ads_provider.warehouse.reporting_tables import APPLIED_RATES, ECB_RATES, FX_RATES
 
 Pair = tuple[str, str]
 """The currency converted from, and the one converted to."""

@@ -229,7 +229,7 @@ def test_on_bigquery_the_dataset_is_authorized_until_its_client_is_removed(pipel
 
     from meta_ads_provider.families.builtin import BASE_REPORT
     from meta_ads_provider.warehouse.client_tables import CLIENT_TABLES
-    from meta_ads_provider.warehouse.handoff_tables import REPORTING_STATE
+    from meta_ads_provider.warehouse.reporting_tables import REPORTING_STATE
     from meta_ads_provider.warehouse.tables import API_RESPONSES, PURGES, STATE
 
     with pipeline.runtime.new_warehouse() as warehouse:

@@ -18,7 +18,7 @@ from meta_ads_provider.staging.store import Staging
 from meta_ads_provider.warehouse.base import Warehouse
 
 if TYPE_CHECKING:
-    from meta_ads_provider.pipeline.plan.planning import Planner
+    from meta_ads_provider.pipeline.plan.planner import Planner
 
 STEPS = ("plan", "extract", "load_raw", "merge")
 CONFIG, STAGING, WAREHOUSE = "meta_ads.yaml", "staging", "warehouse.duckdb"

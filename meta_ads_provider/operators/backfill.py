@@ -11,7 +11,7 @@ from meta_ads_provider.operators.plan import MetaAdsPlanOperator
 from meta_ads_provider.operators.verdict import MetaAdsVerdictOperator
 
 if TYPE_CHECKING:
-    from meta_ads_provider.pipeline.plan.planning import Planner
+    from meta_ads_provider.pipeline.plan.planner import Planner
 
 NEXT_SLICE_TASK = "next_slice"
 

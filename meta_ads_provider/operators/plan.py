@@ -10,7 +10,7 @@ from meta_ads_provider.operators.check_token import MetaAdsCheckTokenOperator
 from meta_ads_provider.operators.verdict import MetaAdsVerdictOperator
 
 if TYPE_CHECKING:
-    from meta_ads_provider.pipeline.plan.planning import Planner
+    from meta_ads_provider.pipeline.plan.planner import Planner
 
 _LONGEST_TITLE = 100
 

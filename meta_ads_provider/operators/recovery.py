@@ -12,7 +12,7 @@ from meta_ads_provider.operators.plan import MetaAdsPlanOperator
 from meta_ads_provider.operators.verdict import MetaAdsVerdictOperator
 
 if TYPE_CHECKING:
-    from meta_ads_provider.pipeline.plan.planning import Planner
+    from meta_ads_provider.pipeline.plan.planner import Planner
 
 _MOST_LINES = 50
 

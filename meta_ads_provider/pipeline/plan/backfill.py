@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from meta_ads_provider.days import DaySet
 from meta_ads_provider.pipeline.plan.older_days import most_urgent, read_due
-from meta_ads_provider.pipeline.plan.planning import LOW_QUOTA_CEILING, Planner, Planning
+from meta_ads_provider.pipeline.plan.planner import LOW_QUOTA_CEILING, Planner, Planning
 from meta_ads_provider.pipeline.receipt import read_receipt
 from meta_ads_provider.problems import Problem
 from meta_ads_provider.staging.records import AccountWork, FamilyWork

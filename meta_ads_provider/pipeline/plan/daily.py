@@ -8,7 +8,7 @@ from meta_ads_provider.errors import ConfigError, Kind
 from meta_ads_provider.ledger.expectations import TrackedAccount
 from meta_ads_provider.ledger.status import Status
 from meta_ads_provider.pipeline.plan.older_days import read_older_days
-from meta_ads_provider.pipeline.plan.planning import Planner, Planning
+from meta_ads_provider.pipeline.plan.planner import Planner, Planning
 from meta_ads_provider.staging.records import AccountWork, FamilyWork
 
 

@@ -8,7 +8,7 @@ from meta_ads_provider.days import DAY
 from meta_ads_provider.families.family import DatedFamily
 from meta_ads_provider.ledger.expectations import TrackedAccount
 from meta_ads_provider.ledger.rows import DueRange
-from meta_ads_provider.pipeline.plan.planning import Planning
+from meta_ads_provider.pipeline.plan.planner import Planning
 
 
 def read_older_days(planning: Planning, most: int, *, gaps: bool = True) -> dict[tuple[str, str], dict[date, bool]]:

@@ -13,7 +13,7 @@ from meta_ads_provider.families.money import smallest_unit
 from meta_ads_provider.families.today import TODAY, today_report, today_tables
 from meta_ads_provider.ledger.expectations import TrackedAccount
 from meta_ads_provider.ledger.settled import is_settled, read_tried_days
-from meta_ads_provider.pipeline.plan.planning import LOW_QUOTA_CEILING, Planner, Planning
+from meta_ads_provider.pipeline.plan.planner import LOW_QUOTA_CEILING, Planner, Planning
 from meta_ads_provider.pipeline.plan.stranded import is_collected
 from meta_ads_provider.staging.records import AccountWork, FamilyWork, Totals
 from meta_ads_provider.warehouse.base import Statement, Warehouse

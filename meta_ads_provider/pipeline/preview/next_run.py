@@ -12,7 +12,8 @@ from meta_ads_provider.ledger.status import Status
 from meta_ads_provider.pipeline.plan.daily import DailyPlanner
 from meta_ads_provider.pipeline.plan.discovery import Discovery
 from meta_ads_provider.pipeline.plan.older_days import read_due
-from meta_ads_provider.pipeline.plan.planning import Planning, make_plan
+from meta_ads_provider.pipeline.plan.planner import Planning
+from meta_ads_provider.pipeline.plan.planning import make_plan
 from meta_ads_provider.pipeline.preview.calls import CALLS_FOR_A_CONNECTION, estimate_calls
 from meta_ads_provider.pipeline.preview.scratch import scratch_runtime
 from meta_ads_provider.problems import PlanError, Problem

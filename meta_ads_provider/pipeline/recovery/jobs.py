@@ -27,7 +27,7 @@ from meta_ads_provider.warehouse.base import Warehouse, column_list
 from meta_ads_provider.warehouse.handoff_tables import RECOVERY_SCOPES
 
 if TYPE_CHECKING:
-    from meta_ads_provider.pipeline.plan.planning import Planning
+    from meta_ads_provider.pipeline.plan.planner import Planning
 
 _JOB = "recovery.json"
 _WORDS = {"claimed": "to do"}

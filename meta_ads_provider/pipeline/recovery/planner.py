@@ -15,7 +15,7 @@ from meta_ads_provider.ledger.status import Days, Status
 from meta_ads_provider.parsing import suggestion
 from meta_ads_provider.pipeline.plan.consumers import known_consumers
 from meta_ads_provider.pipeline.plan.discovery import Discovery
-from meta_ads_provider.pipeline.plan.planning import Planner, Planning
+from meta_ads_provider.pipeline.plan.planner import Planner, Planning
 from meta_ads_provider.pipeline.recovery.jobs import JobScope, RecoveryJob, claim
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.staging.purged import describe_purged

@@ -14,7 +14,7 @@ from meta_ads_provider.families.entity import IN_USE, Entity
 from meta_ads_provider.graph.accounts import Account
 from meta_ads_provider.ledger.expectations import TrackedAccount
 from meta_ads_provider.ledger.status import LedgerRow
-from meta_ads_provider.pipeline.plan.planning import Planning
+from meta_ads_provider.pipeline.plan.planner import Planning
 from meta_ads_provider.pipeline.recovery.jobs import RecoveryJob
 from meta_ads_provider.pipeline.recovery.stored import StoredPages, convert_stored
 from meta_ads_provider.pipeline.recovery.unlisted import find_unlisted

@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from math import ceil
 from typing import NamedTuple
 
-from meta_ads_provider.days import DaySet
+from meta_ads_provider.days import DAY, DayRange, DaySet
 from meta_ads_provider.errors import ConfigError, WarehouseError
 from meta_ads_provider.exports.compare.queries import METRICS, ComparisonQueries
 from meta_ads_provider.exports.compare.request import ComparisonRequest
@@ -21,6 +22,8 @@ from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.warehouse.base import Row
 
 _COUNT_SLACK = Decimal("0.005")
+ACCOUNT_DAYS_AT_ONCE = 70_000
+"""With five ads in an account, DuckDB matches this many in about 200 MB."""
 
 Amounts = dict[str, Decimal]
 """A day's figures, by their names in `METRICS`."""
@@ -108,7 +111,9 @@ def compare(runtime: Runtime, request: ComparisonRequest) -> Comparison:
         accepted = queries.account_excesses() if "accepted_differences" in our_tables else []
         try:
             their_first = request.since or queries.their_first_day()
-            groups, unplaced = queries.days(their_first), queries.unplaced_rows()
+            periods = _periods(runtime, request, tracked, their_first)
+            groups = [group for period in periods for group in queries.days(period, their_first)]
+            unplaced = queries.unplaced_rows()
         except WarehouseError as error:
             raise type(error)(f"{request.source} cannot be summed: {error.message}", remedy=error.remedy) from error
     for account_id in request.account_ids:
@@ -118,7 +123,7 @@ def compare(runtime: Runtime, request: ComparisonRequest) -> Comparison:
     result = Comparison(request, {id_: account.label for id_, account in tracked.items()}, queries.metrics, unplaced)
     reasons = _Reasons(runtime, request, tracked, [group for group in groups if group["status"]])
     excesses = {(row["account_id"], row["day"]): row for row in accepted}
-    for group in groups:
+    for group in sorted(groups, key=lambda group: (len(group["account_id"]), group["account_id"])):
         account_id = group["account_id"]
         if not group["is_compared"]:
             for day in sorted(group["days"]):
@@ -137,6 +142,21 @@ def compare(runtime: Runtime, request: ComparisonRequest) -> Comparison:
         ):
             result.differences.append(found)
     return result
+
+
+def _periods(
+    runtime: Runtime, request: ComparisonRequest, tracked: dict[str, TrackedAccount], their_first: date
+) -> list[DayRange]:
+    """The request's days in parts, oldest first, so that memory does not grow with the history.
+
+    Only the days that both sides can have are divided, so most requests are one part.
+    """
+    today = runtime.clock.now().date()
+    our_first = min((account.first_day(runtime.config) for account in tracked.values()), default=today)
+    shared = DayRange(max(our_first, their_first), min(request.days.last, today))
+    length = ceil(ACCOUNT_DAYS_AT_ONCE / (len(request.account_ids or tracked) or 1))
+    cuts = shared.days[length::length]
+    return list(map(DayRange, [request.days.first, *cuts], [*(cut - DAY for cut in cuts), request.days.last]))
 
 
 def _difference(day: Row, metrics: list[str], excess: Row) -> Difference | None:

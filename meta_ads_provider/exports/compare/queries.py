@@ -3,6 +3,7 @@
 from datetime import date
 from typing import NamedTuple
 
+from meta_ads_provider.days import DayRange
 from meta_ads_provider.errors import ConfigError
 from meta_ads_provider.exports.compare.request import ComparisonRequest
 from meta_ads_provider.exports.peers import PeerTables
@@ -57,7 +58,7 @@ class ComparisonQueries:
         first: date | None = self._query(f"SELECT MIN(a.day) AS day FROM ({self._ads}) AS a")[0]["day"]
         return first or date.min
 
-    def days(self, their_first: date) -> list[Row]:
+    def days(self, period: DayRange, their_first: date) -> list[Row]:
         """A figure's column starts with its side: `our`, `their`, or the ledger's `pulled` and `control`."""
         figures = {f"{side}_{name}": f"{side[0]}.{name}" for side in ("our", "their") for name in self.metrics}
         figures |= {f"pulled_{name}": f"l.{name}" for name in DELIVERY}
@@ -83,7 +84,7 @@ class ComparisonQueries:
             figures=", ".join(f"{column} AS {name}" for name, column in figures.items()),
             sums=", ".join(f"COALESCE(SUM(CAST(m.{name} AS NUMERIC)), 0) AS {name}" for name in figures),
         )
-        return self._query(query, their_first=their_first)
+        return self._query(query, since=period.first, until=period.last, their_first=their_first)
 
     def account_excesses(self) -> list[Row]:
         of_ads = self._counts("IF(is_of_ads, {}, NULL)")
@@ -148,8 +149,10 @@ class ComparisonQueries:
         params: dict[str, Parameter] = {
             "every_account": not request.account_ids,
             "accounts": request.account_ids,
-            "since": request.since or date.min,
-            "until": request.until or date.max,
+            "since": request.days.first,
+            "until": request.days.last,
+            "first_requested": request.days.first,
+            "last_requested": request.days.last,
             "family": BASE_REPORT.name,
             "appends": request.peer.appends,
             **self._conversions.parameters,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
+from meta_ads_provider.days import DayRange
 from meta_ads_provider.errors import ConfigError
 from meta_ads_provider.exports.peers import AIRBYTE, FIVETRAN, Peer
 from meta_ads_provider.parsing import parse_account_ids, parse_day
@@ -41,6 +42,10 @@ class ComparisonRequest:
         ]
         peer = FIVETRAN if fivetran else AIRBYTE
         return cls(peer, list(dict.fromkeys(_table(peer, name) for name in names)), ids, first, last)
+
+    @property
+    def days(self) -> DayRange:
+        return DayRange(self.since or date.min, self.until or date.max)
 
     @property
     def source(self) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from meta_ads_provider.exports.compare import comparison
 from meta_ads_provider.exports.compare.comparison import compare
 from meta_ads_provider.exports.compare.output import as_json
 from meta_ads_provider.exports.compare.request import ComparisonRequest
@@ -327,6 +328,23 @@ def test_rows_without_an_account_or_a_date_fail_and_are_named(pipeline, peers, s
     peers.put("basic_ad_actions", ACTIONS, [{"ad_id": "9", "date": ago(1), "action_type": "lead", "value": 1}])
     assert run("--json")[1]["unplaced"] == [
         {"kind": "actions", "account_id": None, "day": str(ago(1)), "ad_id": "9", "rows": 1, "spend": None}
+    ]
+
+
+def test_a_comparison_in_parts_equals_one_made_at_once(pipeline, peers, accounts, collected, run, monkeypatch):
+    rows = [row for account in accounts for row in fivetran_rows(account, ago(4), ago(1))]
+    rows = [{**row, "spend": 1} if row["date"] != ago(2) else row for row in rows]
+    # Only its row on the oldest day tells whose the ad 77 is.
+    peers.put("basic_ad", BASIC_AD, [*rows, {**rows[0], "date": ago(0)}, {**rows[0], "ad_id": "77"}])
+    peers.put("basic_ad_actions", ACTIONS, [{"ad_id": "77", "date": ago(2), "action_type": "purchase", "value": 3}])
+    at_once = run("--json")
+
+    monkeypatch.setattr(comparison, "ACCOUNT_DAYS_AT_ONCE", 2)
+
+    assert run("--json") == at_once
+    assert [(found["account_id"], found["day"]) for found in at_once[1]["differences"]] == [
+        *((HARBOR, str(ago(days))) for days in (3, 2, 1)),
+        *((SAKURA, str(ago(days))) for days in (3, 1)),
     ]
 
 

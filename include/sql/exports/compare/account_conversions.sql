@@ -10,7 +10,9 @@ WITH accepted AS (
 amounts AS (
   SELECT account_id, day, action_type, value, action_value, FALSE AS is_of_ads FROM accepted
   UNION ALL
-  SELECT account_id, day, action_type, value, action_value, TRUE FROM ({actions}) AS a
+  SELECT account_id, day, action_type, value, action_value, TRUE
+  FROM ({actions}) AS a
+  JOIN (SELECT DISTINCT account_id, day FROM accepted) AS d USING (account_id, day)
   WHERE day BETWEEN @since AND @until
 )
 SELECT account_id, day, LOGICAL_OR(action_type = 'clicks') AS accepts_clicks, {excesses}

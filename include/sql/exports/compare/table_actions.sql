@@ -5,7 +5,7 @@ FROM {table} AS t
 LEFT JOIN (
   SELECT ad_id, MAX(known.account_id) AS account_id
   FROM (
-    SELECT ad_id, account_id FROM ({ads}) AS a WHERE day BETWEEN @since AND @until
+    SELECT ad_id, account_id FROM ({ads}) AS a WHERE day BETWEEN @first_requested AND @last_requested
     UNION ALL
     SELECT ad_id, account_id FROM {ds}.ads
   ) AS known

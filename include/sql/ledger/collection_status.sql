@@ -13,12 +13,12 @@ known AS (
   SELECT account_id, family, report_date FROM {ds}.collection_ledger
 ),
 newest AS (
-  SELECT account_id, family, MAX(report_date) AS last_held
+  SELECT account_id, family, MAX(report_date) AS last_stored
   FROM {ds}.collection_ledger WHERE pulled_at IS NOT NULL
   GROUP BY account_id, family
 ),
 days AS (
-  SELECT k.account_id, k.family, k.report_date, l.* EXCEPT (account_id, family, report_date), n.last_held,
+  SELECT k.account_id, k.family, k.report_date, l.* EXCEPT (account_id, family, report_date), n.last_stored,
     l.pulled_at IS NOT NULL AS is_held, l.row_count > 0 OR l.control_impressions > 0 AS has_delivery
   FROM known AS k
   LEFT JOIN {ds}.collection_ledger AS l

@@ -30,7 +30,7 @@ FROM (
       AND COALESCE(d.partial_through >= e.last_day, TRUE), FALSE) AS is_last_version,
     CASE
       WHEN d.report_date < e.available_from THEN e.unavailable_reason
-      WHEN e.period = 'snapshot' AND d.report_date < d.last_held THEN 'a later snapshot takes its place'
+      WHEN e.period = 'snapshot' AND d.report_date < d.last_stored THEN 'a later snapshot takes its place'
       WHEN e.has_left THEN 'the account could no longer be read'
     END AS out_of_reach
   FROM days AS d

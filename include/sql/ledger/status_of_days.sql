@@ -13,10 +13,11 @@ known AS (
   SELECT account_id, family, report_date FROM tried
 ),
 newest AS (
-  SELECT account_id, family, MAX(last_day) AS last_held FROM ({stored}) AS stored WHERE is_held GROUP BY account_id, family
+  SELECT account_id, family, MAX(last_day) AS last_stored FROM ({stored}) AS stored
+  WHERE is_held GROUP BY account_id, family
 ),
 days AS (
-  SELECT k.account_id, k.family, k.report_date, l.* EXCEPT (account_id, family, report_date), n.last_held,
+  SELECT k.account_id, k.family, k.report_date, l.* EXCEPT (account_id, family, report_date), n.last_stored,
     l.pulled_at IS NOT NULL AS is_held, l.row_count > 0 OR l.control_impressions > 0 AS has_delivery
   FROM known AS k
   LEFT JOIN tried AS l ON l.account_id = k.account_id AND l.family = k.family AND l.report_date = k.report_date

@@ -9,7 +9,7 @@ WITH known AS (
 ),
 days AS (
   SELECT k.account_id, k.family, k.report_date, l.* EXCEPT (account_id, family, report_date),
-    CAST(NULL AS DATE) AS last_held,
+    CAST(NULL AS DATE) AS last_stored,
     l.pulled_at IS NOT NULL AS is_held, l.row_count > 0 OR l.control_impressions > 0 AS has_delivery
   FROM known AS k
   LEFT JOIN {ds}.collection_ledger AS l

@@ -3,9 +3,9 @@ WITH stored AS (
 {stored}
 ),
 expected AS (
-  SELECT e.*, n.last_held
+  SELECT e.*, n.last_stored
   FROM {ds}.expectations AS e
-  LEFT JOIN (SELECT account_id, family, MAX(last_day) AS last_held FROM stored WHERE is_held GROUP BY account_id, family) AS n
+  LEFT JOIN (SELECT account_id, family, MAX(last_day) AS last_stored FROM stored WHERE is_held GROUP BY account_id, family) AS n
     ON n.account_id = e.account_id AND n.family = e.family
 ),
 -- A hole is a run of days that were never tried. One may end before each range, and one on the last day expected.
@@ -36,21 +36,21 @@ missing AS (
     OR (e.period = 'week' AND MOD(DATE_DIFF(CAST(day AS DATE), DATE '1970-01-05', DAY), 7) = 0)
 ),
 cuts AS (
-  SELECT DISTINCT e.account_id, e.family, e.last_held, cut
+  SELECT DISTINCT e.account_id, e.family, e.last_stored, cut
   FROM expected AS e
   CROSS JOIN UNNEST([
-    DATE '0001-01-01', e.first_day, e.available_from, IF(e.period = 'snapshot', e.last_held, NULL),
+    DATE '0001-01-01', e.first_day, e.available_from, IF(e.period = 'snapshot', e.last_stored, NULL),
     CAST(DATE_ADD(NULLIF(e.end_date, DATE '9999-12-31'), INTERVAL 1 DAY) AS DATE)
   ]) AS cut
   WHERE cut IS NOT NULL
 ),
 zones AS (
-  SELECT account_id, family, last_held, cut AS first_day,
+  SELECT account_id, family, last_stored, cut AS first_day,
     CAST(DATE_SUB(LEAD(cut) OVER (PARTITION BY account_id, family ORDER BY cut), INTERVAL 1 DAY) AS DATE) AS last_day
   FROM cuts
 ),
 days AS (
-  SELECT r.* EXCEPT (first_day, last_day), z.last_held,
+  SELECT r.* EXCEPT (first_day, last_day), z.last_stored,
     GREATEST(r.first_day, COALESCE(z.first_day, r.first_day)) AS report_date,
     LEAST(r.last_day, COALESCE(z.last_day, r.last_day)) AS last_day
   FROM (

@@ -13,6 +13,7 @@ from meta_ads_provider.pipeline.load.adjusted import adjusted_sources
 from meta_ads_provider.pipeline.load.audit import Audit, find_object_changes
 from meta_ads_provider.pipeline.load.days import PulledDays, write_complete_days
 from meta_ads_provider.pipeline.load.object_order import refresh_times, staged_objects
+from meta_ads_provider.pipeline.load.partition_limit import pulls_by_transaction
 from meta_ads_provider.pipeline.load.provisional_days import write_provisional_days
 from meta_ads_provider.pipeline.load.raw import loaded_raw_files
 from meta_ads_provider.pipeline.load.receipt import make_receipt
@@ -69,7 +70,9 @@ def merge(runtime: Runtime, run: RunFolder) -> MergeReceipt:
                 sleep=runtime.clock.sleep,
                 reraise=True,
             )
-            problems |= retrying(_Merge(runtime, run, plan, warehouse, new).write)
+            merging = _Merge(runtime, run, plan, warehouse, new)
+            for pulls in merging.transactions():
+                problems |= retrying(merging.write, pulls)
         start = run.read(_START, _Start) or _Start()
         receipt = make_receipt(runtime, warehouse, plan, all_work, everything, problems, start.sequence)
     receipt.gaps += [gap for work in all_work for gap in _failed_refresh(work, by_account[work.account_id])]
@@ -160,8 +163,14 @@ class _Merge:
         }
         self._staged |= adjusted_sources(warehouse, self._staged, self._pulls, self._families)
 
-    def write(self) -> dict[Key, Problem]:
-        """Read, decide, and commit unless another writer did in between. Returns the days refused."""
+    def transactions(self) -> list[list[Manifest]]:
+        return pulls_by_transaction(self._pulls, self._families)
+
+    def write(self, own: list[Manifest]) -> dict[Key, Problem]:
+        """Read, decide the days of these pulls, and commit unless another writer did in between.
+
+        The objects of all pulls are written, unless they are stored already. Returns the days refused.
+        """
         warehouse = self._warehouse
         sequence = warehouse.last_merge() + 1
         self._note_start(sequence)
@@ -178,7 +187,7 @@ class _Merge:
             with_extra_fields=not plan.is_provisional,
         )
         changes = find_object_changes(warehouse, objects)
-        pulled = PulledDays(warehouse, self._families, pulls, staged, audit, changes, provisional)
+        pulled = PulledDays(warehouse, self._families, own, staged, audit, changes, provisional)
         written_by = {"dag_id": self._run.dag_id, "run_id": self._run.run_id}
         if plan.is_provisional:
             statements, refusals = write_provisional_days(pulled, config.prefix)

@@ -1,4 +1,4 @@
-"""The statements of the merge's one transaction. BigQuery runs them one by one while other writers wait."""
+"""The statements of the merge's transaction. BigQuery runs them one by one while other writers wait."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -11,9 +11,9 @@ from meta_ads_provider.health.checks.spend import spend_variance
 from meta_ads_provider.ledger.expectations import read_tracked
 from meta_ads_provider.ledger.queries import Ledger
 from meta_ads_provider.ledger.status import Key, Status
-from meta_ads_provider.ledger.watched import plainest_report
+from meta_ads_provider.ledger.watched import plainest_report, stored_totals
 from meta_ads_provider.runtime import Runtime
-from meta_ads_provider.warehouse.base import Row, Warehouse, union
+from meta_ads_provider.warehouse.base import Row, Warehouse
 
 _MOST_ACCOUNTS = 8
 
@@ -23,13 +23,8 @@ def read_stored_totals(
 ) -> dict[Key, Row]:
     """A day without rows is left out."""
     existing = warehouse.existing_columns()
-    parts = [
-        warehouse.sql("health/page/stored_totals", family=report.name, table=warehouse.name_of(report.table))
-        for report in reports
-        if existing.get((warehouse.dataset, report.table.name), set()).issuperset(DELIVERY)
-    ]
-    query = union(parts).bind(since=days.first, until=days.last, accounts=sorted(account_ids))
-    rows = warehouse.query(query) if parts else []
+    made = [each for each in reports if existing.get((warehouse.dataset, each.table.name), set()).issuperset(DELIVERY)]
+    rows = warehouse.query(stored_totals(warehouse, made, account_ids, days)) if made else []
     return {(row["account_id"], row["family"], row["report_date"]): row for row in rows}
 
 

@@ -122,9 +122,10 @@ class Ledger:
     def pull_shapes(self, since: date) -> list[PullShape]:
         return cast(list[PullShape], self.read("pull_shapes", since=since))
 
-    def daily_figures(self, stored: str, **params: Parameter) -> list[Row]:
-        """`stored` is the SQL of the rows and spend that the tables hold now."""
-        return self.warehouse.query(self.warehouse.sql("ledger/daily_figures", stored=stored).bind(**params))
+    def daily_figures(self, stored: Statement, families: list[str]) -> list[Row]:
+        """`stored` gives the rows and spend that the tables store now. The ledger is read from its `since` on."""
+        query = self.warehouse.sql("ledger/daily_figures", stored=stored.text)
+        return self.warehouse.query(query.bind(families=families, **stored.params))
 
     def pulled_days_sql(self, family: str, *, on_days: bool = False) -> str:
         """For a model that checks itself against the ledger inside its own transaction.

@@ -1,16 +1,17 @@
 """The accounts that the monitor watches, and what is stored of their newest days."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
-from meta_ads_provider.days import DAY
+from meta_ads_provider.days import DAY, DayRange
 from meta_ads_provider.families.builtin import BASE_REPORT
 from meta_ads_provider.families.reports import Report
 from meta_ads_provider.ledger.expectations import TrackedAccount, read_tracked
 from meta_ads_provider.ledger.queries import Ledger
 from meta_ads_provider.runtime import Runtime
-from meta_ads_provider.warehouse.base import Row, Warehouse, union
+from meta_ads_provider.warehouse.base import Row, Statement, Warehouse, union
 
 
 def tracked(runtime: Runtime, warehouse: Warehouse) -> dict[str, TrackedAccount]:
@@ -48,14 +49,25 @@ def read_recent_days(runtime: Runtime, warehouse: Warehouse, days: int) -> list[
     chosen = [(account, report) for account in accounts if (report := plainest_report(runtime, account))]
     if not chosen:
         return []
-    tables = {report.name: warehouse.name_of(report.table) for _, report in chosen}
-    stored = [warehouse.sql("ledger/stored_days", family=name, table=table) for name, table in tables.items()]
-    # The margin covers time zones, and a yesterday that is not collected yet.
-    since = runtime.clock.now().date() - DAY * (days + 3)
+    reports, today = {report.name: report for _, report in chosen}, runtime.clock.now().date()
+    # The margins cover time zones, and a yesterday that is not collected yet.
+    window = DayRange(today - DAY * (days + 3), today + DAY)
+    stored = stored_totals(warehouse, reports.values(), [account.account_id for account, _ in chosen], window)
     found: dict[tuple[str, str], dict[date, Row]] = defaultdict(dict)
-    for row in Ledger(warehouse).daily_figures(union(stored).text, since=since, families=[*tables]):
+    for row in Ledger(warehouse).daily_figures(stored, [*reports]):
         found[row["account_id"], row["family"]][row["report_date"]] = row
     return [RecentDays(account, report, found[account.account_id, report.name]) for account, report in chosen]
+
+
+def stored_totals(
+    warehouse: Warehouse, reports: Iterable[Report], account_ids: Iterable[str], days: DayRange
+) -> Statement:
+    """What the tables of one or more reports add up to now. A day without rows is left out."""
+    parts = [
+        warehouse.sql("ledger/stored_totals", family=report.name, table=warehouse.name_of(report.table))
+        for report in reports
+    ]
+    return union(parts).bind(since=days.first, until=days.last, accounts=sorted(account_ids))
 
 
 def plainest_report(runtime: Runtime, account: TrackedAccount) -> Report | None:

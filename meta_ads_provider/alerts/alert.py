@@ -9,7 +9,6 @@ from uuid import uuid4
 from pydantic import BaseModel, Field
 
 from meta_ads_provider.alerts.causes import INCOMPLETE, OF_A_CONNECTION
-from meta_ads_provider.alerts.details import Detail
 from meta_ads_provider.alerts.findings import Finding, Severity
 
 # An hour short of a day, or a run that ends a minute sooner than yesterday's would stay silent.
@@ -125,19 +124,12 @@ class Alert(BaseModel):
         if affected and affected.issubset(account_ids) and not finding.is_under(*OF_A_CONNECTION):
             return None
 
-        def others(details: list[Detail]) -> list[Detail]:
-            return [detail for detail in details if detail.account_id not in account_ids]
-
         def is_kept(name: str) -> bool:
             return name.partition("/")[0] not in account_ids
 
         rest = self.model_copy(deep=True)
-        rest.finding = finding.but(
-            details=others(finding.details),
-            gaps=others(finding.gaps),
-            unfinished=others(finding.unfinished),
-            subjects=[*filter(is_kept, finding.subjects)],
-        )
+        rest.finding = finding.keeping(lambda detail: detail.account_id not in account_ids)
+        rest.finding.subjects = [*filter(is_kept, finding.subjects)]
         for told in filter(None, rest.deliveries.values()):
             told.about = {*filter(is_kept, told.about)}
             told.faults = {fault for fault in told.faults if fault[0] not in account_ids}

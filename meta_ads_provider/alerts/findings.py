@@ -47,6 +47,14 @@ class Finding(BaseModel, extra="forbid"):
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
+    def keeping(self, is_kept: Callable[[Detail], bool]) -> Self:
+        """With only some of its details, gaps and unfinished days. A purge and a client's share both narrow it so."""
+        return self.but(
+            details=[*filter(is_kept, self.details)],
+            gaps=[*filter(is_kept, self.gaps)],
+            unfinished=[*filter(is_kept, self.unfinished)],
+        )
+
     def is_under(self, *causes: str) -> bool:
         return any(f"{self.cause}/".startswith(f"{cause}/") for cause in causes)
 

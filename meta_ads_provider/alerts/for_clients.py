@@ -1,10 +1,12 @@
-"""What a client's own destination hears of an alert.
+"""A client's share of an alert: what its own destination hears, and what the page shows when it is chosen.
 
-Meta's errors, connection ids, run ids and advice can all name other clients. So no text is passed on: the message is
-rendered from the client's accounts, their days, and the fixed phrases here.
+Both take their details from `_own_part`, and differ in their readers. The page is read by the agency, so it keeps the
+errors and the advice. A message is read by the client, and Meta's errors, connection ids, run ids and advice can all
+name other clients. So it passes on no text, and is rendered from the accounts, their days and the fixed phrases here.
 """
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -14,6 +16,7 @@ from meta_ads_provider.alerts.details import Detail, accounts_of
 from meta_ads_provider.alerts.findings import Finding
 from meta_ads_provider.alerts.wording import bullets, gap_lines
 from meta_ads_provider.errors import Kind
+from meta_ads_provider.warehouse.base import Row
 
 _HEADLINES = {
     (VANISHED, *DENIED): "Meta no longer lets us read accounts of {client}",
@@ -31,6 +34,7 @@ _REASONS = {
     Kind.OUTAGE: "Meta keeps failing",
 }
 _MOVED = "Its accounts are no longer collected for this client"
+_NOT_NARROWED = "This alert may also be about other clients' accounts. Choose All clients to read it."
 
 
 class ClientAlert(Alert):
@@ -81,7 +85,7 @@ class ClientDestination:
             closed_because = REPLACED
         return ClientAlert(
             alert_id=alert.alert_id,
-            finding=_narrowed(alert.finding, own, headline.format(client=self.client)),
+            finding=_in_fixed_phrases(alert.finding, own, headline.format(client=self.client)),
             raised_at=alert.raised_at,
             seen_at=alert.seen_at,
             run_url="",
@@ -91,18 +95,48 @@ class ClientDestination:
         )
 
     def _accounts_in(self, alert: Alert) -> set[str]:
-        return (
-            set(self.account_ids.intersection(alert.finding.affected_accounts)) if _headline(alert.finding) else set()
-        )
+        finding = alert.finding
+        return set(_own_part(finding, self.account_ids).affected_accounts) if _headline(finding) else set()
+
+
+def row_for_client(
+    row: Row, record: Alert | None, account_ids: Collection[str], connection_ids: Collection[str]
+) -> Row | None:
+    """A row of the table `alerts` as the page shows it for one client. None if the alert is nothing to that client.
+
+    A row has only finished text, so the client's share is rendered from the alert's record, unless staging has lost it.
+    """
+    named = set(record.finding.affected_accounts if record else json.loads(row["account_ids"] or "[]"))
+    if named and named.isdisjoint(account_ids):
+        return None
+    if not record:
+        is_own = row["account_ids"] and named.issubset(account_ids)
+        return row if is_own else {**row, "message": _NOT_NARROWED, "recovery_params": None}
+    details, part = record.finding.details, _own_part(record.finding, account_ids, connection_ids)
+    if any(not (each.account_id or each.connection_id) for each in details):
+        # Such a detail quotes an error, which may name any client or account.
+        part.details.append(Detail(problem=_NOT_NARROWED))
+    # An alert about no account concerns every client, unless it is about the connections of others.
+    if named or part.details or not details:
+        return record.model_copy(update={"finding": part}).row()
+    return None
+
+
+def _own_part(finding: Finding, account_ids: Collection[str], connection_ids: Collection[str] = ()) -> Finding:
+    """Only what is about one of these accounts, or about one of these connections as a whole."""
+    return finding.keeping(
+        lambda each: each.account_id in account_ids if each.account_id else each.connection_id in connection_ids
+    )
 
 
 def _headline(finding: Finding) -> str | None:
     return next((headline for causes, headline in _HEADLINES.items() if finding.is_under(*causes)), None)
 
 
-def _narrowed(finding: Finding, own: set[str], headline: str) -> Finding:
-    gaps = [gap.but(problem=_REASONS.get(gap.kind, "")) for gap in finding.gaps if gap.account_id in own]
-    details = [detail.but(problem="") for detail in finding.details if detail.account_id in own]
+def _in_fixed_phrases(finding: Finding, own: set[str], headline: str) -> Finding:
+    part = _own_part(finding, own)
+    gaps = [gap.but(problem=_REASONS.get(gap.kind, "")) for gap in part.gaps]
+    details = [detail.but(problem="") for detail in part.details]
     details += [Detail(account_id=account_id) for account_id in sorted(own)]
     return Finding(
         cause=finding.cause, kind=finding.kind, severity=finding.severity, headline=headline, details=details, gaps=gaps

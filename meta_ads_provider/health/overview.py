@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from meta_ads_provider.alerts.details import Detail
+from meta_ads_provider.alerts.for_clients import row_for_client
 from meta_ads_provider.alerts.repairs import gap_scopes
 from meta_ads_provider.alerts.store import AlertStore
 from meta_ads_provider.days import DAY, DayRange, local_day
@@ -36,7 +36,6 @@ _PANELS = {
     "provisional": (TODAY_TOTALS.name, "control_spend"),
 }
 """The table that each panel needs, and a column that tells it from a user's table of that name."""
-_NOT_NARROWED = "This alert may also be about other clients' accounts. Choose All clients to read it."
 
 
 def read_grid(runtime: Runtime, until: date = date.max, client: str | None = None) -> dict[str, Any]:
@@ -133,7 +132,9 @@ def read_activity(runtime: Runtime, client: str | None = None) -> dict[str, Any]
     if client and names:
         connections = {tracked[id_].connection_id for id_ in ids if id_ in tracked}
         panels["deadlines"] = [row for row in panels["deadlines"] or () if row["connection_id"] in connections]
-        panels["alerts"] = _client_alerts(runtime, panels["alerts"] or [], set(ids), connections)
+        records = {alert.alert_id: alert for alert in AlertStore(runtime).load()} if panels["alerts"] else {}
+        shares = (row_for_client(row, records.get(row["alert_id"]), ids, connections) for row in panels["alerts"] or ())
+        panels["alerts"] = [*filter(None, shares)]
     for job in panels["jobs"] or ():
         job.update(statuses=job["statuses"].split(), is_exact="scope_lines" in json.loads(job.pop("settings")))
     for row in panels["deadlines"] or ():
@@ -165,27 +166,3 @@ def _read_panel(runtime: Runtime, warehouse: Warehouse, name: str, account_ids: 
         reached = min((row["acknowledged_through"] for row in warehouse.read_table(CONSUMERS)), default=0)
         query = query.bind(all_accounts=not account_ids, accounts=account_ids, acknowledged=reached)
     return warehouse.query(query)
-
-
-def _client_alerts(runtime: Runtime, rows: list[Row], own: set[str], connections: set[str]) -> list[Row]:
-    """A row has only finished text, so the client's part of a shared alert is rendered from the alert's record."""
-    records = {alert.alert_id: alert for alert in AlertStore(runtime).load()} if rows else {}
-    kept = []
-    for row in rows:
-        named, record = set(json.loads(row["account_ids"] or "[]")), records.get(row["alert_id"])
-        if named and named.isdisjoint(own):
-            continue
-        if not record:
-            is_own = row["account_ids"] and named <= own
-            kept.append(row if is_own else {**row, "message": _NOT_NARROWED, "recovery_params": None})
-        elif share := record.without_accounts(set(record.finding.affected_accounts) - own):
-            # An alert about no account concerns every client, unless it is about the connections of others.
-            details = share.finding.details
-            left = [each for each in details if each.account_id or each.connection_id in connections]
-            if any(not (each.account_id or each.connection_id) for each in details):
-                # Such a detail quotes an error, which may name any client or account.
-                left.append(Detail(problem=_NOT_NARROWED))
-            share.finding = share.finding.but(details=left)
-            if left or not details or share.finding.affected_accounts:
-                kept.append(share.row())
-    return kept

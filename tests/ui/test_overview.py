@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from meta_ads_provider.alerts.for_clients import ClientDestination
 from meta_ads_provider.alerts.sender import Sender
 from meta_ads_provider.alerts.store import AlertStore
 from meta_ads_provider.config.recovery import RecoveryRequest
@@ -17,6 +18,7 @@ from meta_ads_provider.ledger.read_coverage import OVERDUE
 from meta_ads_provider.pipeline.recovery.planner import RecoveryPlanner
 from meta_ads_provider.problems import Problem
 from meta_ads_provider.warehouse.duckdb.reader import DuckDBReader
+from tests.alerts.conftest import broken
 from tests.support.pipeline import REPORT, TODAY, ago
 from tests.ui.conftest import run_recovery
 
@@ -124,6 +126,21 @@ def test_a_client_is_shown_neither_the_token_of_another_nor_an_error_that_may_na
     assert "meta_ads_recovery failed\n- This alert may also be about other clients' accounts" in acme
     assert theirs not in acme
     assert "globex" not in acme
+
+
+def test_the_page_and_the_messages_agree_on_whose_alert_it_is_while_the_table_lags(pipeline):
+    ours, theirs = "10153456789012345", "238512345670918"
+    pipeline.configure(clients={"acme": [ours], "globex": [theirs]})
+    Sender({}, "", pipeline.clock).announce(pipeline.runtime, broken(accounts=[theirs]))
+    heard = []
+    acme = ClientDestination("acme", frozenset([ours]), heard.append)
+
+    # A callback changes the record and sends the messages, but leaves the table to the next task.
+    Sender({"acme": acme}, "", pipeline.clock).announce_briefly(pipeline.runtime, broken(accounts=[theirs, ours]))
+
+    assert [row["account_id"] for row in pipeline.table("alerts")] == [theirs]
+    assert [alert.row()["account_id"] for alert in heard] == [ours]
+    assert [row["account_id"] for row in read_activity(pipeline.runtime, "acme")["alerts"]] == [ours]
 
 
 def test_spend_is_what_the_tables_store_now_whatever_the_ledger_and_the_last_check_say(pipeline):

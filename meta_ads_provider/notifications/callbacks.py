@@ -1,9 +1,15 @@
 """How the end of a run raises and resolves alerts.
 
-A task announces its own end where it can, since only a task has the time to read the ledger and to mirror alerts.
-Callbacks stand in for one that could not. Airflow gives them 20 seconds, so they never open the warehouse.
+Every alert goes through `Alerts.announce`, from one of four places. Each meets a case that those before it cannot:
 
-They import their work when they run, which keeps the parsing of DAGs light.
+1. The task that ends the run, before Airflow sets its state. Only a task has the time to read the ledger and to mirror
+   alerts. The verdicts of the monitor and the today DAG bring their own findings; the others call `task_ended`.
+2. That task's callback, if the task was killed or timed out first. The purge's tasks always leave their end to it.
+3. The DAG's callback, if the task's worker was lost and ran no callback, or the whole run timed out.
+4. An extract task's retry callback, for an outage, which cannot wait until the retries are spent and the run ends.
+
+Airflow gives callbacks 20 seconds, so they never open the warehouse. They import their work when they run, which keeps
+the parsing of DAGs light.
 """
 
 from __future__ import annotations
@@ -46,10 +52,6 @@ _MOST_CAUSES = 100
 Notifiers = Sequence[BaseNotifier] | BaseNotifier
 
 
-class AnnouncedFailure(AirflowFailException):
-    """The task has sent the alerts itself."""
-
-
 class AnnouncesItsEnd:
     """An operator that, once it is watched, calls `Alerts.task_ended`."""
 
@@ -70,6 +72,7 @@ class Alerts:
         self._failed_here: set[str] = set()
         """Under `dags test`, the DAG's callback runs in the process of the tasks' callbacks."""
         self._announced_here: set[str] = set()
+        """The runs whose end a task has announced. Its callbacks run in its process, and have nothing left to do."""
 
     def watch_collection(self, verdict: BaseOperator) -> None:
         self._collects = True
@@ -94,7 +97,7 @@ class Alerts:
     def task_failed(self, context: Context) -> None:
         self._failed_here.add(context["run_id"])
         task, error = context["task"], context.get("exception")
-        if context["run_id"] not in self._announced_here and not isinstance(error, AnnouncedFailure):
+        if context["run_id"] not in self._announced_here:
             self._run_ended(context, task, self._problem_of(context, task, error), in_task=False)
 
     def dag_failed(self, context: Context) -> None:
@@ -128,7 +131,7 @@ class Alerts:
         self.announce(context, Outcome(examined={RunEnd(context["task"].dag_id).refusal: []}), in_task=False)
 
     def task_ended(self, context: Context, task: BaseOperator, error: BaseException | None) -> None:
-        """Called by a watched task itself, once it knows how it ends. Its callbacks then have nothing left to do."""
+        """Called by a watched task itself, once it knows how it ends."""
         is_skipped = isinstance(error, AirflowSkipException)
         if error and not is_skipped:
             if not isinstance(error, AirflowFailException | PermanentError) and will_retry(context):
@@ -136,9 +139,6 @@ class Alerts:
             self._run_ended(context, task, self._problem_of(context, task, error), in_task=True)
         elif task.task_id == self._watched[0 if is_skipped else -1].task_id:
             self._run_ended(context, task, None, in_task=True)
-        else:
-            return
-        self._announced_here.add(context["run_id"])
 
     def announce(
         self, context: Context, outcome: Outcome, refine: Callable[[Runtime], Outcome] | None = None, *, in_task: bool
@@ -165,6 +165,8 @@ class Alerts:
             sender.announce(runtime, outcome)
         elif outcome.findings or outcome.examined:
             sender.announce_briefly(runtime, outcome)
+        if in_task:
+            self._announced_here.add(context["run_id"])
         return sender.failed
 
     def _problem_of(self, context: Context, task: Any, error: object) -> Problem:

@@ -1,6 +1,5 @@
 """Where alerts go. Each sender keeps an alert's text from being read as its own markup."""
 
-import hashlib
 import html
 import json
 from collections.abc import Callable, Sequence
@@ -21,6 +20,7 @@ from meta_ads_provider.alerts.alert import Alert
 from meta_ads_provider.alerts.for_clients import ClientDestination
 from meta_ads_provider.alerts.sender import Destinations
 from meta_ads_provider.config import MetaAdsConfig
+from meta_ads_provider.digests import digest
 from meta_ads_provider.errors import ConfigError
 from meta_ads_provider.parsing import split_list
 
@@ -128,4 +128,4 @@ def _name_of(notifier: BaseNotifier) -> str:
     """Equal notifiers of different DAGs are one destination."""
     settings = {name: value for name, value in vars(notifier).items() if not name.startswith("_")}
     text = json.dumps(settings, default=lambda value: type(value).__name__, skipkeys=True)
-    return f"{type(notifier).__name__} {hashlib.sha256(text.encode()).hexdigest()[:8]}"
+    return f"{type(notifier).__name__} {digest(text)[:8]}"

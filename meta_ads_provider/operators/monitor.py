@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from meta_ads_provider.airflow_compat import AirflowFailException, Context
-from meta_ads_provider.notifications.callbacks import Alerts, AnnouncedFailure, masked, problem_left
+from meta_ads_provider.notifications.callbacks import Alerts, masked, problem_left
 from meta_ads_provider.operators.base import MetaAdsOperator
 from meta_ads_provider.problems import Problem
 
@@ -80,5 +80,5 @@ class MonitorVerdictOperator(_MonitorOperator):
         messages = [f"{finding.severity}: {finding.message}" for finding in outcome.findings]
         if outcome.errors or undelivered:
             lines = [f"{name} did not take its alerts; see this task's log" for name in undelivered]
-            raise AnnouncedFailure("\n".join([*messages, *lines]))
+            raise AirflowFailException("\n".join([*messages, *lines]))
         return {"warnings": messages}

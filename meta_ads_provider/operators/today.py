@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from meta_ads_provider.airflow_compat import Context, will_retry
+from meta_ads_provider.airflow_compat import AirflowFailException, Context, will_retry
 from meta_ads_provider.errors import MetaAdsError
-from meta_ads_provider.notifications.callbacks import Alerts, AnnouncedFailure, masked, masked_problem, problem_left
+from meta_ads_provider.notifications.callbacks import Alerts, masked, masked_problem, problem_left
 from meta_ads_provider.operators.base import MetaAdsOperator
 
 _ACCOUNTS_IN_A_TASK = 25
@@ -44,11 +44,11 @@ class TodayVerdictOperator(MetaAdsOperator):
             failures = [StepFailure(step, left) for step in ("plan", "load") if (left := problem_left(context, step))]
             failures.append(StepFailure(self.task_id, masked_problem(error)))
             self.alerts.announce(context, plain_outcome(RunEnd(self.dag_id, failures=failures)), in_task=True)
-            raise AnnouncedFailure(f"{failures[0].step}: {failures[0].problem}") from None
+            raise AirflowFailException(f"{failures[0].step}: {failures[0].problem}") from None
         outcome = today_outcome(self.dag_id, result).masked(masked)
         self.alerts.announce(context, outcome, in_task=True)
         summary = "\n".join(result.summary)
         if result.lines:
-            raise AnnouncedFailure(masked("\n".join(["These figures were not refreshed:", *result.lines, summary])))
+            raise AirflowFailException(masked("\n".join(["These figures were not refreshed:", *result.lines, summary])))
         self.log.info("%s", summary)
         return {**result.counts, "summary": summary}

@@ -1,7 +1,6 @@
 """Installs and starts local-bigquery, which needs Python 3.13 and cannot share Airflow's environment."""
 
 import json
-import os
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -51,9 +50,8 @@ def running_emulator(folder):
 
 
 def _python_3_13():
-    pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
     from_conda = HOME / "conda/bin/python3.13"
-    for candidate in [shutil.which("python3.13"), *pyenv.glob("versions/3.13.*/bin/python3.13"), from_conda]:
+    for candidate in [shutil.which("python3.13"), from_conda]:
         # A pyenv shim is on the PATH even while its version is not active.
         if candidate and Path(candidate).exists() and _runs(candidate):
             return candidate

@@ -11,6 +11,7 @@ from rich.table import Table
 from meta_ads_provider.cli.terminal import one_line, say, working
 from meta_ads_provider.cli.workspace import Workspace
 from meta_ads_provider.days import DayRange, DaySet
+from meta_ads_provider.exports.clients.views import foresee_client_problems
 from meta_ads_provider.phrases import count, listed
 from meta_ads_provider.pipeline.preview.next_run import AccountPreview, NextRun, preview_next_run
 
@@ -21,7 +22,9 @@ _MOST_NAMED = 5
 def show_plan(workspace: Workspace, *, as_json: bool) -> bool:
     """Returns whether the plan shows nothing that would fail the run."""
     with working("Planning"):
-        next_run = preview_next_run(workspace.runtime(read_only=True))
+        runtime = workspace.runtime(read_only=True)
+        next_run = preview_next_run(runtime)
+        next_run.problems += foresee_client_problems(runtime, next_run.currency_of)
     if as_json:
         print(json.dumps(_as_json(next_run), indent=2))
         return not next_run.would_fail

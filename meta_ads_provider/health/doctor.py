@@ -1,4 +1,4 @@
-"""Whether a run could work: tokens, API version, circuits, accounts, staging and warehouse.
+"""Whether a run could work: tokens, API version, circuits, accounts, clients, staging and warehouse.
 
 Where the run or the monitor has a check, the doctor calls it and only turns the result into a line.
 """
@@ -15,6 +15,7 @@ from uuid import uuid4
 from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.config.notices import config_notices
 from meta_ads_provider.errors import Kind, MetaAdsError, MustWait, PermanentError, PermanentWarehouseError, StagingError
+from meta_ads_provider.exports.clients.views import foresee_client_problems
 from meta_ads_provider.families.builtin import BUILTIN_REPORTS
 from meta_ads_provider.families.family import Family
 from meta_ads_provider.graph.accounts import Account
@@ -27,6 +28,7 @@ from meta_ads_provider.health.checks.circuits import circuit_markers
 from meta_ads_provider.health.checks.connections import Probe, probe_connection, version_findings
 from meta_ads_provider.health.deadlines import EXPIRY_UNKNOWN, REPLACE_THE_TOKEN, token_deadlines
 from meta_ads_provider.health.rehearsal import CheckOutcome, Rehearsal
+from meta_ads_provider.ledger.expectations import read_tracked
 from meta_ads_provider.pipeline.plan.discovery import Discovery
 from meta_ads_provider.pipeline.plan.survey import accounts_in_scope, no_account_error, survey
 from meta_ads_provider.problems import Problem
@@ -88,6 +90,7 @@ def diagnose(runtime: Runtime, *, rehearse: bool = False) -> list[Check]:
     if brief.staging_works:
         checks += _check_circuits(runtime)
     if len(broken) == len(probes):
+        found = Discovery()
         checks.append(Check("accounts", "", "skipped", "needs a working connection"))
     else:
         found = discover_despite(brief, broken)
@@ -99,6 +102,8 @@ def diagnose(runtime: Runtime, *, rehearse: bool = False) -> list[Check]:
                 check.subject for check in checks if check.name == "account" and check.outcome in ("failed", "warning")
             }
             checks += _check_plan(brief, found, {*named, *found.broken_connections})
+    if warehouse.outcome == "ok" and any(client.share or client.budgets for client in runtime.config.clients.values()):
+        checks += _check_clients(runtime, found)
     return [*checks, staging, *(_check_staged_files(runtime) if brief.staging_works else ()), warehouse]
 
 
@@ -195,6 +200,17 @@ def _check_plan(runtime: Runtime, found: Discovery, named: set[str]) -> list[Che
     # A broken connection hides its accounts, so the config would seem to name unknown ones.
     notices = [] if found.broken_connections else config_notices(runtime.config, known)
     return checks + [Check("config", "", "warning", notice) for notice in notices]
+
+
+def _check_clients(runtime: Runtime, found: Discovery) -> list[Check]:
+    try:
+        with _open_warehouse(runtime) as warehouse:
+            currency_of = {id_: account.currency for id_, account in read_tracked(warehouse).items()}
+            currency_of |= {id_: seen.currency for id_, (_, seen) in found.accounts.items()}
+        problems = foresee_client_problems(runtime, currency_of)
+    except MetaAdsError as error:
+        return [Check("clients", "", "failed", _with_fix(error))]
+    return [Check("clients", "", "failed", str(problem), problem.is_transient) for problem in problems]
 
 
 @dataclass(frozen=True)

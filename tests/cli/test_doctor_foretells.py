@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from meta_ads_provider.errors import MetaAdsError
+from meta_ads_provider.exports.clients.views import keep_client_views
 from meta_ads_provider.graph.breaker import Breaker
 from meta_ads_provider.graph.markers import Markers
 from meta_ads_provider.graph.tokens import check_token
@@ -115,6 +116,24 @@ def test_what_fails_a_run_before_its_reports_fails_the_doctor_in_the_same_words(
     (failure,) = (check for check in diagnose(pipeline.runtime) if check.outcome == "failed")
 
     assert cause_in(failure.message, pipeline) in cause_in(said_by_the_run(pipeline), pipeline)
+
+
+def test_a_clients_faults_fail_the_doctor_in_the_runs_words_and_a_dead_token_hides_none(pipeline):
+    def failures():
+        return [check.message for check in diagnose(pipeline.runtime) if check.name == "clients"]
+
+    pipeline.account("101", campaigns=0)
+    pipeline.account("102", campaigns=0, currency="EUR")
+    acme = {"accounts": ["101", "102"], "dataset": "acme_ads", "share": ["campains"], "budgets": {"2026-12": 100}}
+    pipeline.configure(clients={"acme": acme})
+
+    foretold = failures()
+
+    pipeline.start().plan()
+    assert len(foretold) == 2
+    assert foretold == list(map(str, keep_client_views(pipeline.runtime)))
+    pipeline.token.expired = True
+    assert failures() == foretold
 
 
 def test_with_only_a_client_who_has_left_the_doctor_passes_as_the_run_does_and_records_no_departure(pipeline):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from meta_ads_provider.days import DayRange
+from meta_ads_provider.exports.clients.views import keep_client_views
 from meta_ads_provider.pipeline.preview.next_run import preview_next_run
 from tests.release.stored import RELEASES
 from tests.support.pipeline import REPORT, ago
@@ -111,6 +112,30 @@ def test_it_names_a_refused_change_and_a_lost_account_and_asks_no_ended_one_for_
 
     pipeline.token.expired = True
     assert plan().stdout.count("token refused") == 1
+
+
+def test_it_names_the_faults_of_a_client_that_the_run_finds_after_loading_and_no_others(pipeline, plan):
+    pipeline.account("101", campaigns=0)
+    pipeline.account("102", campaigns=0, currency="EUR")
+    pipeline.account("103", campaigns=0)
+    budgets, yet_to_be_made = {"2026-12": 100}, ["Activities", "tracked_accounts", "client_pacing"]
+    acme = {"accounts": ["101", "102"], "dataset": "a", "budgets": budgets, "share": ["activites", "fx_rates"]}
+    globex = {"accounts": ["103"], "dataset": "g", "budgets": budgets, "share": yet_to_be_made}
+    pipeline.configure(entities=["activities"], clients={"acme": acme, "globex": globex})
+
+    result = plan("--json")
+
+    assert result.exit_code == 1
+    misspelt, without_accounts, mixed = problems = json.loads(result.stdout)["problems"]
+    assert misspelt == "clients.acme.share: meta_ads has no table or view 'activites'; did you mean 'activities'?"
+    assert without_accounts.startswith("clients.acme.share: fx_rates has no `account_id`")
+    assert mixed.startswith("clients.acme.budgets: the accounts are in EUR and USD")
+    pipeline.start().plan()
+    assert list(map(str, keep_client_views(pipeline.runtime))) == problems
+
+    pipeline.execute("CREATE TABLE {ds}.margins AS SELECT account_id FROM {ds}.accounts")
+    acme.update(share=["margins"], reporting_currency="USD")
+    assert plan().exit_code == 0
 
 
 def test_with_no_account_it_gives_the_runs_error(pipeline, plan):

@@ -1,8 +1,9 @@
 """Writes what the config's clients contracted for to the warehouse, where `client_pacing` joins it."""
 
+from collections.abc import Mapping
+
 from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.errors import ConfigError
-from meta_ads_provider.ledger.expectations import read_tracked
 from meta_ads_provider.problems import Problem
 from meta_ads_provider.warehouse.base import Statement, Warehouse
 from meta_ads_provider.warehouse.client_tables import CLIENT_BUDGETS
@@ -28,15 +29,12 @@ def store_contracts(config: MetaAdsConfig, warehouse: Warehouse) -> None:
         warehouse.write(Statement(forget, {"prefix": config.prefix}), *insert)
 
 
-def contracts_without_currency(config: MetaAdsConfig, warehouse: Warehouse) -> list[Problem]:
-    """The config cannot refuse these when it is read, because only a run learns an account's currency."""
-    clients = {name: each for name, each in config.clients.items() if each.budgets and not each.reporting_currency}
-    if config.reporting_currency or not clients:
-        return []
-    currency_of = {account_id: account.currency for account_id, account in read_tracked(warehouse).items()}
+def contracts_without_currency(config: MetaAdsConfig, currency_of: Mapping[str, str | None]) -> list[Problem]:
+    """The config cannot refuse these when it is read, because only Meta knows an account's currency."""
     problems = []
-    for name, client in clients.items():
-        if len(currencies := sorted({*filter(None, map(currency_of.get, client.accounts))})) > 1:
+    for name, client in config.clients.items():
+        currencies = sorted({*filter(None, map(currency_of.get, client.accounts))})
+        if client.budgets and len(currencies) > 1 and not (client.reporting_currency or config.reporting_currency):
             message = (
                 f"clients.{name}.budgets: the accounts are in {' and '.join(currencies)}, so the amounts have no one "
                 f"currency; add clients.{name}.reporting_currency"

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.digests import digest
@@ -10,11 +10,13 @@ from meta_ads_provider.errors import MetaAdsError, PermanentWarehouseError
 from meta_ads_provider.exports.clients.accounts import MARK_PREFIX, store_client_accounts
 from meta_ads_provider.exports.clients.contracts import contracts_without_currency, store_contracts
 from meta_ads_provider.exports.clients.shown_tables import ShownTables
+from meta_ads_provider.ledger.expectations import read_tracked
 from meta_ads_provider.models.dashboards import DASHBOARD_VIEWS
 from meta_ads_provider.problems import Problem
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.warehouse.base import Statement, Warehouse, quoted
 from meta_ads_provider.warehouse.client_tables import CLIENT_DATASETS, CLIENT_TABLES
+from meta_ads_provider.warehouse.engines import NoWarehouseError
 from meta_ads_provider.warehouse.other_dataset import OtherDataset
 from meta_ads_provider.warehouse.purges import read_state
 from meta_ads_provider.warehouse.reporting_tables import REPORTING_STATE
@@ -56,11 +58,32 @@ def keep_client_views(runtime: Runtime, *, only_if_changed: bool = False) -> lis
             ensure_schema(warehouse, config.families.values())
         has_moved = store_client_accounts(config, warehouse)
         store_contracts(config, warehouse)
-        problems = [*_keep_datasets(config, warehouse), *contracts_without_currency(config, warehouse)]
+        problems = _keep_datasets(config, warehouse)
+        if any(client.budgets for client in config.clients.values()):
+            currency_of = {id_: account.currency for id_, account in read_tracked(warehouse).items()}
+            problems += contracts_without_currency(config, currency_of)
         outcome = "" if problems else mark
         if has_moved or marks.get(name, "") != outcome:
             warehouse.write(warehouse.upsert(REPORTING_STATE, [{"name": name, "mark": outcome}]))
         return problems
+
+
+def foresee_client_problems(runtime: Runtime, currency_of: Mapping[str, str | None]) -> list[Problem]:
+    """The faults in `share` and `budgets` that `keep_client_views` will find after the next run. Nothing is written.
+
+    `currency_of` has the accounts' currencies as that run will store them.
+    """
+    config, problems = runtime.config, list[Problem]()
+    if any(client.share for client in config.clients.values()):
+        with ExitStack() as session:
+            ours = None
+            with suppress(NoWarehouseError):
+                warehouse = session.enter_context(runtime.new_warehouse())
+                ours = warehouse.other_dataset(warehouse.dataset)
+            shown = ShownTables(config, ours)
+            for name in config.clients:
+                _shared_tables(config, shown, name, problems)
+    return [*problems, *contracts_without_currency(config, currency_of)]
 
 
 def _mark(config: MetaAdsConfig, marks: Mapping[str, str]) -> str:
@@ -121,16 +144,21 @@ def _fill(
     ours = warehouse.other_dataset(warehouse.dataset)
     shown, filled, read = ShownTables(config, ours), [], set[str]()
     for dataset, name in clients.items():
-        tables = list(shown.default)
-        for typed in config.clients[name].share:
-            with _noting(problems, f"clients.{name}.share"):
-                tables += shown.shared(typed)
+        tables = [*shown.default, *_shared_tables(config, shown, name, problems)]
         read.update(tables)
         selects = {table: _select(warehouse, ours.name_of(table), shown.columns(table), dataset) for table in tables}
         with _noting(problems, f"clients.{name}.dataset"):
             _keep(warehouse.other_dataset(dataset), selects)
             filled.append(dataset)
     return filled, read
+
+
+def _shared_tables(config: MetaAdsConfig, shown: ShownTables, client: str, problems: list[Problem]) -> list[str]:
+    tables = []
+    for typed in config.clients[client].share:
+        with _noting(problems, f"clients.{client}.share"):
+            tables += shown.shared(typed)
+    return tables
 
 
 def _select(warehouse: Warehouse, table: str, columns: list[str], dataset: str) -> str:

@@ -7,7 +7,7 @@ from math import ceil
 
 from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.days import DayRange, DaySet
-from meta_ads_provider.ledger.expectations import TrackedAccount
+from meta_ads_provider.ledger.expectations import TrackedAccount, read_tracked
 from meta_ads_provider.ledger.status import Status
 from meta_ads_provider.pipeline.plan.daily import DailyPlanner
 from meta_ads_provider.pipeline.plan.discovery import Discovery
@@ -42,7 +42,9 @@ class NextRun:
     refused: dict[str, str] = field(default_factory=dict)
     """Why, by report."""
     problems: list[Problem] = field(default_factory=list)
-    """Those of a whole connection, or the reason why there is no plan."""
+    """Those of a whole connection or a client, or the reason why there is no plan."""
+    currency_of: dict[str, str | None] = field(default_factory=dict)
+    """By account, as the run leaves them in the warehouse."""
     notices: list[str] = field(default_factory=list)
     calls: list[int] = field(default_factory=list)
     """As for an account, with those of the connections."""
@@ -96,6 +98,7 @@ class _PreviewPlanner(DailyPlanner):
             runs = [work, *(_later_work(work, left[id_], config.heal_days, number) for number in range(later_runs))]
             calls = [estimate_calls(config.families, each, sizes[id_]) for each in runs]
             next_run.accounts.append(AccountPreview(work, not sizes[id_], stale[id_], left[id_], calls))
+        next_run.currency_of = {id_: account.currency for id_, account in read_tracked(planning.warehouse).items()}
         next_run.catches_up = bool(config.heal_days or not most_left)
         next_run.calls = [
             CALLS_FOR_A_CONNECTION * len(config.connections) + sum(each.calls[number] for each in next_run.accounts)

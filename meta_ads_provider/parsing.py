@@ -9,6 +9,7 @@ from difflib import SequenceMatcher, get_close_matches
 
 _QUOTES = "'\"\u2018\u2019\u201c\u201d"
 _DATE_FORMATS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+"""All are tried, so that a date with two readings is refused. dateutil would pick one, and fill in a missing day."""
 _NUMBER_BY_DECIMAL_MARK = {
     mark: re.compile(
         rf"[+-]?(?=[.,]?\d)(\d*|[1-9]\d{{0,2}}([{group}'\u2019\s]\d{{3}})+)([{mark}]\d+)?([eE][+-]?\d\d?)?"

@@ -1,4 +1,8 @@
-"""Problems as values, which tasks store and hand on. Code decides by their fields, never by their wording."""
+"""Problems as values, which tasks store and hand on. Code decides by their fields, never by their wording.
+
+The ledger's `reason`, in rows of 0.2.0 too, has only a problem's text. So `split_held_back` and `cause_of` read that
+text, to lay out a message that says each cause once. No day's status and no run's outcome depends on them.
+"""
 
 from __future__ import annotations
 
@@ -95,11 +99,7 @@ def for_any_account(reason: str, account_id: str) -> str:
 
 
 def cause_of(reason: str, account_id: str = "", *, exact: bool = False) -> str:
-    """Equal for reasons that differ only in their account, their trace id and, unless `exact`, their figures.
-
-    The ledger stores a problem as text, so this is all that can tell whether two days failed alike. It decides
-    only how a message is laid out.
-    """
+    """Equal for reasons that differ only in their account, their trace id and, unless `exact`, their figures."""
     general = for_any_account(_TRACE.sub("", split_held_back(reason)[1]), account_id)
     return general if exact else _FIGURES.sub(lambda match: match[1] or "0", general)
 

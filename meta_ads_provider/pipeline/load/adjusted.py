@@ -37,8 +37,11 @@ def _stored_if_unread(column: str, fields: tuple[str, ...]) -> str:
 
 
 def is_unread(alias: str, fields: tuple[str, ...]) -> str:
-    """SQL for whether Meta would not give one of these fields of the object."""
-    # `unread_fields` reads like "first, second: Meta's words; third: other words".
+    """SQL for whether Meta would not give one of these fields of the object.
+
+    `note_unread` writes `unread_fields` as "first, second: Meta's words; third: other words". That text is the only
+    record of the fields in stored rows, staged files and raw pages, those of 0.2.0 too, so it is read back here.
+    """
     return f"REGEXP_CONTAINS({alias}.unread_fields, '(^|; )([a-z0-9_]+, )*({'|'.join(fields)})(, [a-z0-9_]+)*: ')"
 
 

@@ -15,7 +15,7 @@ from meta_ads_provider.graph.replies import parse_object
 from meta_ads_provider.pipeline.extract.narrowing.culprits import Culprits
 from meta_ads_provider.pipeline.extract.narrowing.shared import NOT_ABOUT_THE_REQUEST, TRIES_OF_A_SUSPECT, halves
 from meta_ads_provider.pipeline.extract.reading.resume import ResumeState
-from meta_ads_provider.pipeline.extract.rows.entities import UNREAD
+from meta_ads_provider.pipeline.extract.rows.entities import UNREAD, note_unread
 from meta_ads_provider.problems import Problem
 
 Node = dict[str, Any]
@@ -94,5 +94,5 @@ def suspects_for(object_id: str, known: dict[str, list[str]]) -> list[str]:
 def flagged(node: Node, unread: list[str], problem: Problem) -> Node:
     """The object with its `unread` fields named under `UNREAD`."""
     # The trace id is left out, as it would make the row differ on every pull.
-    flag = f"{', '.join(unread)}: {problem.meta_words or problem.message}"
-    return {**node, UNREAD: f"{node[UNREAD]}; {flag}" if UNREAD in node else flag} if unread else node
+    why = problem.meta_words or problem.message
+    return {**node, UNREAD: note_unread(node.get(UNREAD), unread, why)} if unread else node

@@ -23,6 +23,11 @@ _FIRST_REAL_MOMENT = datetime(1970, 1, 2, tzinfo=UTC)
 """Meta writes a moment around the Unix epoch where it means none."""
 
 
+def note_unread(earlier: str | None, fields: Iterable[str], why: str) -> str:
+    """An object's `unread_fields`, with these added. The form is stored, and `is_unread` reads it in the merge."""
+    return "; ".join(filter(None, [earlier, f"{', '.join(dict.fromkeys(fields))}: {why}"]))
+
+
 @dataclass(frozen=True)
 class EntityRows:
     entity: Entity
@@ -63,8 +68,7 @@ class EntityRows:
             except (ValueError, TypeError, ArithmeticError, AttributeError, OSError):
                 misfits.append(attribute.fields[0])
         if misfits:
-            named = f"{', '.join(dict.fromkeys(misfits))}: Meta's value does not fit the column"
-            row["unread_fields"] = f"{row['unread_fields']}; {named}" if row["unread_fields"] else named
+            row["unread_fields"] = note_unread(row["unread_fields"], misfits, "Meta's value does not fit the column")
         return row
 
     def _id(self, node: Node, name: str) -> str:

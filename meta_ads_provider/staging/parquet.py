@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from meta_ads_provider.days import DayRange
 from meta_ads_provider.errors import IncompleteError
 from meta_ads_provider.families.arrow import arrow_schema
-from meta_ads_provider.staging.run_folder import RunFolder, parquet_ending
+from meta_ads_provider.staging.run_folder import RunFolder, is_intact, parquet_ending
 from meta_ads_provider.warehouse.tables import API_RESPONSES
 
 STAGED_RAW = API_RESPONSES.staged()
@@ -41,7 +41,7 @@ class AccountFiles:
 
     def read(self, path: str, columns: list[str] | None = None) -> pa.Table:
         content = self.run.staging.require(path)
-        if not path.endswith(parquet_ending(content)):
+        if not is_intact(path, content):
             # A StagingError would end the whole task. This fails only the pull, which the next try repeats.
             raise IncompleteError(f"{self.run.staging.full(path)} is damaged (its checksum has changed)")
         return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)

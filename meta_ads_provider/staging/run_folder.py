@@ -158,8 +158,13 @@ class RunFolder:
         """
         if paths and not self.staging.list(self.path("data")):
             raise self.staging.unseen(min(paths))
-        are_intact = self.staging.map(lambda path: path.endswith(parquet_ending(self.staging.read(path) or b"")), paths)
-        return {path for path, is_intact in zip(paths, are_intact, strict=True) if not is_intact}
+        intact = self.staging.map(lambda path: is_intact(path, self.staging.read(path)), paths)
+        return {path for path, is_whole in zip(paths, intact, strict=True) if not is_whole}
+
+
+def is_intact(path: str, content: bytes | None) -> bool:
+    """Whether a staged Parquet file is there, and has the checksum that its name gives."""
+    return content is not None and path.endswith(parquet_ending(content))
 
 
 def parquet_ending(content: bytes) -> str:

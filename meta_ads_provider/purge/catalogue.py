@@ -14,17 +14,22 @@ from meta_ads_provider.warehouse.tables import INVALIDATIONS, PURGES, REPORT_KEY
 
 PURGE_PLAN_ID = "purge"
 """Marks the invalidations that a purge leaves for consumers. They have no figures."""
+FIXED_TABLES = all_tables(())
 
 
 @dataclass(frozen=True)
 class AccountTables:
     """The tables that have a column for the account."""
 
-    ours: dict[Place, set[str]]
-    """With their columns. The ledger and the tables that others refer to come last."""
-    always_there: int
-    """How many of them are those last ones, which every warehouse has."""
+    optional: dict[Place, set[str]]
+    """Those of ours that exist only where a config has asked for them, with their columns."""
+    fixed: dict[Place, set[str]]
+    """Those that every warehouse has, such as the ledger and the tables that others refer to."""
     foreign: list[Place]
+
+    @property
+    def ours(self) -> dict[Place, set[str]]:
+        return self.optional | self.fixed
 
     def condition(self, place: Place) -> str:
         """The SQL that is true for the rows of this table which a purge of @accounts deletes."""
@@ -36,18 +41,19 @@ class AccountTables:
 
 def find_tables(config: MetaAdsConfig, warehouse: Warehouse, existing: Catalogue) -> AccountTables:
     marks = _marks_of_ours(config, warehouse, existing)
-    ours, foreign = {}, []
+    fixed = {(warehouse.dataset_of(table), table.name) for table in FIXED_TABLES}
+    tables = AccountTables(optional={}, fixed={}, foreign=[])
     for place in sorted(warehouse.stored_tables() & existing.keys()):
         columns = existing[place]
         if not account_column(columns) or is_staged(warehouse, place) or place == (warehouse.dataset, PURGES.name):
             continue
-        if place in marks and marks[place] <= columns:
-            ours[place] = columns
+        if place not in marks or not marks[place] <= columns:
+            tables.foreign.append(place)
+        elif place in fixed:
+            tables.fixed[place] = columns
         else:
-            foreign.append(place)
-    always_there = {(warehouse.dataset_of(table), table.name) for table in all_tables(())}
-    in_order = dict(sorted(ours.items(), key=lambda item: item[0] in always_there))
-    return AccountTables(in_order, len(always_there & ours.keys()), foreign)
+            tables.optional[place] = columns
+    return tables
 
 
 def _marks_of_ours(config: MetaAdsConfig, warehouse: Warehouse, existing: Catalogue) -> dict[Place, set[str]]:

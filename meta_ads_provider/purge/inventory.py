@@ -1,13 +1,12 @@
 """What is stored of the accounts that a purge names. Nothing here writes."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 
 from meta_ads_provider.alerts.erasure import alerts_about
 from meta_ads_provider.exports.peers import FIVETRAN, PeerTables
 from meta_ads_provider.purge.catalogue import AccountTables, find_tables
 from meta_ads_provider.runtime import Runtime
-from meta_ads_provider.staging.traces import Traces
 from meta_ads_provider.warehouse.base import Statement, Warehouse
 from meta_ads_provider.warehouse.monitor_tables import ALERTS
 from meta_ads_provider.warehouse.purges import account_column, name_in_sql, read_state
@@ -20,13 +19,14 @@ class Inventory:
     name: str | None
     rows: dict[str, int]
     """By table, for the tables that have any."""
-    files: int
     alerts: int
     is_purged: bool
     is_in_fivetran_history: bool
     """Our views in Fivetran's shape show such an account, even if we never collected it."""
     out_of_reach: list[str]
     """The tables that may have rows of it and are not ours."""
+    files: int = 0
+    """Filled in by `with_files`, as counting them takes a pass over all of staging."""
 
     @property
     def is_empty(self) -> bool:
@@ -48,13 +48,11 @@ def take_inventory(runtime: Runtime, account_ids: list[str]) -> list[Inventory]:
         alert_rows = warehouse.read_table(ALERTS) if (warehouse.dataset, ALERTS.name) in tables.ours else []
         in_history = {id_ for dataset in history for id_ in _accounts_in_fivetran_history(warehouse, dataset)}
         purged = warehouse.purged | runtime.purged_accounts()
-    files = Traces.find(runtime.staging, account_ids).files
     return [
         Inventory(
             account_id,
             names.get(account_id),
             rows[account_id],
-            files=files[account_id],
             alerts=len(alerts_about(runtime, account_id, alert_rows)),
             is_purged=account_id in purged,
             is_in_fivetran_history=account_id in in_history,
@@ -62,6 +60,10 @@ def take_inventory(runtime: Runtime, account_ids: list[str]) -> list[Inventory]:
         )
         for account_id in account_ids
     ]
+
+
+def with_files(inventories: list[Inventory], files: Counter[str]) -> list[Inventory]:
+    return [replace(stored, files=files[stored.account_id]) for stored in inventories]
 
 
 def _accounts_in_fivetran_history(warehouse: Warehouse, dataset: str) -> set[str]:

@@ -1,5 +1,6 @@
 """The purge and its lifting. Every step can be repeated, so a purge that crashed is finished by running it again."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,8 +9,8 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from meta_ads_provider.alerts.erasure import erase_from_alerts
 from meta_ads_provider.errors import ConfigError, Kind, WarehouseChangedError
 from meta_ads_provider.pipeline.receipt import Changes
-from meta_ads_provider.purge.catalogue import PURGE_PLAN_ID, find_tables
-from meta_ads_provider.purge.inventory import Inventory, take_inventory
+from meta_ads_provider.purge.catalogue import FIXED_TABLES, PURGE_PLAN_ID, find_tables
+from meta_ads_provider.purge.inventory import Inventory, take_inventory, with_files
 from meta_ads_provider.purge.request import MOST_ACCOUNTS, PurgeRequest
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.staging.purged import ever_purged, mark_lifted, mark_purged
@@ -18,9 +19,10 @@ from meta_ads_provider.warehouse.base import Statement
 from meta_ads_provider.warehouse.purges import clear_staged, name_in_sql
 from meta_ads_provider.warehouse.tables import PURGES
 
-TABLES_AT_ONCE = 18
-"""Of reports and optional streams. A transaction on BigQuery may change 100,000 partitions, which is 25 tables of
-4,000 days, and the last one also has the seven partitioned tables that every warehouse has."""
+_PARTITIONS_PER_TRANSACTION, _MOST_DAYS = 100_000, 4_000
+"""BigQuery's limits: the partitions that one transaction may change, and those that one statement may."""
+TABLES_AT_ONCE = _PARTITIONS_PER_TRANSACTION // _MOST_DAYS - sum(bool(table.partition) for table in FIXED_TABLES)
+"""The optional tables in one transaction. This leaves room for the fixed tables, which join the last one."""
 
 # On BigQuery another purge may commit during this one.
 _despite_concurrent_writes = retry(
@@ -41,6 +43,9 @@ class Purge:
             self._lift()
             return []
         inventories = take_inventory(self.runtime, self.request.account_ids)
+        # A purge counts the files as it deletes them. It looks beforehand only if they may be all that is stored.
+        if not self.request.confirm or any(stored.is_empty for stored in inventories):
+            inventories = with_files(inventories, Traces.find(self.runtime.staging, self.request.account_ids).count())
         unknown = [
             stored.account_id
             for stored in inventories
@@ -54,9 +59,7 @@ class Purge:
                 f"Nothing is stored of account {unknown[0]}",
                 "check the id and the config. To keep an account from being collected, use exclude_accounts",
             )
-        if self.request.confirm:
-            self._purge()
-        return inventories
+        return with_files(inventories, self._purge()) if self.request.confirm else inventories
 
     def changes(self) -> Changes:
         """The invalidations that purges have left for these accounts."""
@@ -66,15 +69,14 @@ class Purge:
         summary = {**rows[0], "families": sorted((rows[0]["families"] or "").split())}
         return Changes(**summary, accounts=len(ids), account_ids=ids[:MOST_ACCOUNTS])
 
-    def _purge(self) -> None:
-        staging, ids = self.runtime.staging, self.request.account_ids
+    def _purge(self) -> Counter[str]:
+        """Returns the number of files in staging that each account had."""
         self._record_and_delete_rows()
-        traces = Traces.find(staging, ids)
-        traces.erase()
-        staging.delete(*traces.opaque)
+        files = Traces.find(self.runtime.staging, self.request.account_ids).erase(opaque_too=True)
         with self.runtime.new_warehouse() as warehouse:
             warehouse.erase_deleted()
         self._set_time("finished_at")
+        return files
 
     @_despite_concurrent_writes
     def _record_and_delete_rows(self) -> None:
@@ -86,13 +88,12 @@ class Purge:
             warehouse.purged = warehouse.purged.union(ids)
             mark_purged(runtime.staging, ids)
             tables = find_tables(runtime.config, warehouse, warehouse.existing_columns())
-            deletes = [
-                Statement(f"DELETE FROM {name_in_sql(warehouse, place)} WHERE {tables.condition(place)}")
-                for place in tables.ours
-            ]
+            optional, fixed = (
+                [Statement(f"DELETE FROM {name_in_sql(warehouse, at)} WHERE {tables.condition(at)}") for at in group]
+                for group in (tables.optional, tables.fixed)
+            )
             # The ledger and the entities are in the last transaction, so that no crash leaves a row without its parent.
-            in_last = tables.always_there + TABLES_AT_ONCE
-            early, last = deletes[:-in_last], deletes[-in_last:]
+            early, last = optional[:-TABLES_AT_ONCE], [*optional[-TABLES_AT_ONCE:], *fixed]
             transactions = [early[start : start + TABLES_AT_ONCE] for start in range(0, len(early), TABLES_AT_ONCE)]
             erase_from_alerts(runtime, warehouse, set(ids))
             for statements in [*transactions, [warehouse.sql("purge/invalidate"), *last]]:

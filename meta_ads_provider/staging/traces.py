@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -23,72 +23,77 @@ class Traces:
     account_ids: set[str]
     own: list[str] = field(default_factory=list)
     """Files and folders that belong to one of the accounts alone. A folder's path ends in a slash."""
-    shared: list[str] = field(default_factory=list)
-    """Records of a run that list one of the accounts."""
-    opaque: list[str] = field(default_factory=list)
-    """Records of a run that may name any account, and have no fields to tell by: refusals, and damaged files."""
-    files: Counter[str] = field(default_factory=Counter)
-    """For each account, the number of its own files and of the shared records that list it."""
+    records: list[str] = field(default_factory=list)
+    """Records of whole runs. Only reading one tells whether it lists an account."""
 
     @classmethod
     def find(cls, staging: Staging, account_ids: Collection[str], folders: Sequence[str] = ("runs", "state")) -> Self:
-        traces, records = cls(staging, set(account_ids)), []
+        traces = cls(staging, set(account_ids))
         for path in (path for folder in folders for path in staging.list_with_leftovers(folder, traces._is_of_another)):
             if _SHARED_RECORD.fullmatch(path):
-                records.append(path)
-            elif (owner := owner_of(path)) in traces.account_ids and not path.startswith(_KEPT_APART):
+                traces.records.append(path)
+            elif owner_of(path) in traces.account_ids and not path.startswith(_KEPT_APART):
                 traces.own.append(path)
-                traces.files[owner] += not path.endswith("/")
-        for path, listed in zip(records, staging.map(traces._listed_in, records), strict=True):
-            if listed is None:
-                traces.opaque.append(path)
-            elif listed:
-                traces.shared.append(path)
-                traces.files.update(listed)
         return traces
 
-    def erase(self) -> None:
-        """Leaves the opaque records, which only the purge itself may delete."""
-        self.staging.map(self._rewrite, [path for path in self.shared if path.endswith(".json")])
-        drafts = [path for path in self.shared if not path.endswith(".json")]
+    def count(self) -> Counter[str]:
+        """For each account, the number of its own files and of the records that list it."""
+        return self._counted(self.staging.map(self._listed_in, self.records))
+
+    def erase(self, *, opaque_too: bool = False) -> Counter[str]:
+        """Returns what `count` gave before. Only the purge itself may delete the opaque records."""
+        listed = self.staging.map(lambda path: self._listed_in(path, rewrite=path.endswith(".json")), self.records)
+        by_path = dict(zip(self.records, listed, strict=True))
+        drafts = [path for path, ids in by_path.items() if ids and not path.endswith(".json")]
         self.staging.delete(*drafts, *(path for path in self.own if not path.endswith("/")))
         self.staging.delete_empty_folders(path for path in self.own if path.endswith("/"))
+        if opaque_too:
+            self.staging.delete(*(path for path, ids in by_path.items() if ids is None))
+        return self._counted(listed)
+
+    def _counted(self, listed: Iterable[set[str] | None]) -> Counter[str]:
+        own = Counter(owner_of(path) for path in self.own if not path.endswith("/"))
+        return own + Counter(account_id for ids in listed for account_id in ids or ())
 
     def _is_of_another(self, folder: str) -> bool:
         owner = owner_of(folder)
         return bool(owner) and owner not in self.account_ids
 
-    def _listed_in(self, path: str) -> set[str] | None:
-        """The accounts that the record lists, or None if it is opaque."""
+    def _listed_in(self, path: str, *, rewrite: bool = False) -> set[str] | None:
+        """The accounts that the record lists. With `rewrite`, it is at once written back without them.
+
+        Returns None if it is opaque: a refusal or a damaged file may name any account, and has no fields to tell by.
+        """
         if REFUSAL in path.rpartition("/")[2]:
             return None
-        removed: set[str] = set()
         try:
-            self._without_accounts(self.staging.read_json(path), removed)
+            record = self.staging.read_json(path)
         except DamagedFileError:
             return None
+        removed: set[str] = set()
+        rest = self._without_accounts(record, removed)
+        if removed and rewrite:
+            rest.pop("notices", None)  # A plan's notes on the config are free text, which may name the account.
+            self.staging.write_json(path, rest)
         return removed
-
-    def _rewrite(self, path: str) -> None:
-        # It is read again, since a task may have replaced it while the other records were read.
-        if record := self.staging.read_json(path):
-            record.pop("notices", None)  # A plan's notes on the config are free text, which may name the account.
-            self.staging.write_json(path, self._without_accounts(record, set()))
 
     def _without_accounts(self, value: Any, removed: set[str], field_name: str = "") -> Any:
         """A JSON value without the items and keys of the accounts. Those that it had are added to `removed`."""
-
-        def stays(item: Any) -> bool:
-            if (account_id := _account_of(item, field_name)) not in self.account_ids:
-                return True
-            removed.add(account_id)
-            return False
-
         if isinstance(value, list):
-            return [self._without_accounts(item, removed) for item in value if stays(item)]
+            return [self._without_accounts(item, removed) for item in value if self._stays(item, field_name, removed)]
         if isinstance(value, dict):
-            return {key: self._without_accounts(item, removed, key) for key, item in value.items() if stays(key)}
+            return {
+                key: self._without_accounts(item, removed, key)
+                for key, item in value.items()
+                if self._stays(key, field_name, removed)
+            }
         return value
+
+    def _stays(self, item: Any, field_name: str, removed: set[str]) -> bool:
+        if (account_id := _account_of(item, field_name)) not in self.account_ids:
+            return True
+        removed.add(account_id)
+        return False
 
 
 def owner_of(path: str) -> str:

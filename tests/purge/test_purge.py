@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 
@@ -75,7 +76,7 @@ def test_it_leaves_nothing_of_the_account_and_all_of_the_other(pipeline, kept, m
     assert {"by_age", "images", "ads_history", "recovery_scopes", "spend_reference", "api_responses"} < held.keys()
 
     monkeypatch.setattr(steps, "TABLES_AT_ONCE", 2)
-    purge(runtime, GONE)
+    assert purge(runtime, GONE) == [listed]
 
     after = all_rows(runtime)
     assert rows_of(KEPT, after) == rows_of(KEPT, before)
@@ -164,6 +165,18 @@ def test_a_number_that_only_occurs_in_times_is_no_account_and_a_short_id_spoils_
 
     assert run.load().green
     assert pipeline.run().green
+
+
+def test_it_reads_a_runs_record_once_and_knows_an_account_by_its_files_alone(pipeline, kept, monkeypatch):
+    staging, plan = pipeline.staging, pipeline.start().plan().folder.path("plan.json")
+    staging.write_json("state/culprits/555.json", {})
+    monkeypatch.setattr(staging, "read", Mock(wraps=staging.read))
+
+    assert purge(pipeline.runtime, GONE)[0].files == 2  # Its work, and the plan.
+    assert [call.args[0] for call in staging.read.call_args_list].count(plan) == 1
+
+    (stored,) = purge(pipeline.runtime, "555")
+    assert (stored.rows, stored.files, staging.list("state/culprits")) == ({}, 1, [])
 
 
 def test_it_finds_provisional_tables_that_the_config_no_longer_has(pipeline, kept):

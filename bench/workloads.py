@@ -108,15 +108,15 @@ def usual_day(results: Results, _: Options) -> None:
 
 def many(results: Results, _: Options) -> None:
     with staged(500, 100, 7, **LATENCY) as stage:
-        scheduled = _schedule(results, stage)
-    for task in ("plan", "extract", "load_raw", "merge"):
-        seconds = scheduled.task_seconds[task]
-        results.note(f"`{task}`", f"{seconds:.1f} s, {seconds / scheduled.run.wall:.1%} of the run")
+        _schedule(results, stage)
 
 
 def _schedule(results: Results, stage: Stage) -> provider.ScheduledRun:
     scheduled = provider.under_a_scheduler(stage)
     results.rows |= {SCHEDULED: scheduled.run, "Starting Airflow's services before that": scheduled.start_up}
+    for task in ("plan", "extract", "load_raw", "merge"):
+        seconds = scheduled.task_seconds[task]
+        results.note(f"`{task}`", f"{seconds:.1f} s, {seconds / scheduled.run.wall:.1%} of the run")
     return scheduled
 
 

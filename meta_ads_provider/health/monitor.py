@@ -111,6 +111,7 @@ def doctors_outcome(checks: Sequence[Check]) -> Outcome:
     """The doctor's failures as findings.
 
     Transient ones are left out, and so are those that `run_checks` finds too: tokens, versions and vanished accounts.
+    A mistake in a client's settings is left out too, since the daily run fails for it and sends the alert.
     """
     failed = [check for check in checks if check.outcome == "failed" and not check.is_transient]
     headlines = {**_SET_UP, "alerts": "An alert destination cannot be used", "account": "Accounts cannot be read"}

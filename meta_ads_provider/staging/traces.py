@@ -41,7 +41,7 @@ class Traces:
         return self._counted(self.staging.map(self._listed_in, self.records))
 
     def erase(self, *, opaque_too: bool = False) -> Counter[str]:
-        """Returns what `count` gave before. Only the purge itself may delete the opaque records."""
+        """Returns how many files each account had. Only the purge itself may delete the opaque records."""
         listed = self.staging.map(lambda path: self._listed_in(path, rewrite=path.endswith(".json")), self.records)
         by_path = dict(zip(self.records, listed, strict=True))
         drafts = [path for path, ids in by_path.items() if ids and not path.endswith(".json")]

@@ -44,6 +44,9 @@ class Warehouse(ABC):
 
     queries_at_once = 1
 
+    is_embedded = False
+    """Whether its queries run in this process, and so in our memory."""
+
     def __init__(self, dataset: str, raw_dataset: str) -> None:
         self.dataset = dataset
         self.raw_dataset = raw_dataset

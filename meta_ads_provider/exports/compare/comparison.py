@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from math import ceil
 from typing import NamedTuple
 
-from meta_ads_provider.days import DAY, DayRange, DaySet
+from meta_ads_provider.days import DAY, DayRange, DaySet, days_between
 from meta_ads_provider.errors import ConfigError, WarehouseError
 from meta_ads_provider.exports.compare.queries import METRICS, ComparisonQueries
 from meta_ads_provider.exports.compare.request import ComparisonRequest
@@ -24,6 +24,8 @@ from meta_ads_provider.warehouse.base import Row
 _COUNT_SLACK = Decimal("0.005")
 ACCOUNT_DAYS_AT_ONCE = 70_000
 """With five ads in an account, DuckDB matches this many in about 200 MB."""
+_LONGEST_DIVIDED = timedelta(days=3650)
+"""One mistyped date must not make thousands of queries."""
 
 Amounts = dict[str, Decimal]
 """A day's figures, by their names in `METRICS`."""
@@ -111,7 +113,7 @@ def compare(runtime: Runtime, request: ComparisonRequest) -> Comparison:
         accepted = queries.account_excesses() if "accepted_differences" in our_tables else []
         try:
             their_first = request.since or queries.their_first_day()
-            periods = _periods(runtime, request, tracked, their_first)
+            periods = _periods(runtime, request, tracked, their_first) if warehouse.is_embedded else [request.days]
             groups = [group for period in periods for group in queries.days(period, their_first)]
             unplaced = queries.unplaced_rows()
         except WarehouseError as error:
@@ -147,15 +149,15 @@ def compare(runtime: Runtime, request: ComparisonRequest) -> Comparison:
 def _periods(
     runtime: Runtime, request: ComparisonRequest, tracked: dict[str, TrackedAccount], their_first: date
 ) -> list[DayRange]:
-    """The request's days in parts, oldest first, so that memory does not grow with the history.
+    """The request's days in parts, oldest first, so that our memory does not grow with the history.
 
-    Only the days that both sides can have are divided, so most requests are one part.
+    Only the days that either side can have are divided, so most requests are one part.
     """
     today = runtime.clock.now().date()
     our_first = min((account.first_day(runtime.config) for account in tracked.values()), default=today)
-    shared = DayRange(max(our_first, their_first), min(request.days.last, today))
+    oldest = max(min(our_first, their_first), request.days.first, today - _LONGEST_DIVIDED)
     length = ceil(ACCOUNT_DAYS_AT_ONCE / (len(request.account_ids or tracked) or 1))
-    cuts = shared.days[length::length]
+    cuts = days_between(oldest, min(request.days.last, today))[length::length]
     return list(map(DayRange, [request.days.first, *cuts], [*(cut - DAY for cut in cuts), request.days.last]))
 
 

@@ -1,4 +1,4 @@
-"""The merge step: audit the run's pulls, then write rows, ledger and invalidations in one transaction."""
+"""The merge step: audit the run's pulls, then write each family's rows, ledger and invalidations in one transaction."""
 
 import logging
 from collections import defaultdict
@@ -166,7 +166,7 @@ class _Merge:
     def transactions(self) -> list[list[Manifest]]:
         return pulls_by_transaction(self._pulls, self._families)
 
-    def write(self, own: list[Manifest]) -> dict[Key, Problem]:
+    def write(self, pulls_to_decide: list[Manifest]) -> dict[Key, Problem]:
         """Read, decide the days of these pulls, and commit unless another writer did in between.
 
         The objects of all pulls are written, unless they are stored already. Returns the days refused.
@@ -187,7 +187,7 @@ class _Merge:
             with_extra_fields=not plan.is_provisional,
         )
         changes = find_object_changes(warehouse, objects)
-        pulled = PulledDays(warehouse, self._families, own, staged, audit, changes, provisional)
+        pulled = PulledDays(warehouse, self._families, pulls_to_decide, staged, audit, changes, provisional)
         written_by = {"dag_id": self._run.dag_id, "run_id": self._run.run_id}
         if plan.is_provisional:
             statements, refusals = write_provisional_days(pulled, config.prefix)

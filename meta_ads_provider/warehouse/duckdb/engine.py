@@ -42,6 +42,8 @@ warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__na
 
 
 class DuckDBWarehouse(Warehouse):
+    is_embedded = True
+
     def __init__(self, config: DuckDBConfig, path: Path, clock: Clock | None = None) -> None:
         super().__init__(config.dataset, config.raw_dataset)
         self._config = config

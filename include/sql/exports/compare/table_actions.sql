@@ -1,4 +1,5 @@
 -- A table of actions as Fivetran stores it. It names no account, so that comes from the ad, as either side knows it.
+-- The ad is looked for on all requested days, since it may have no row in the period that is being compared.
 SELECT owners.account_id, CAST(t.`date` AS DATE) AS day, CAST(t.ad_id AS STRING) AS ad_id, '{list}' AS list,
   t.action_type, CAST(t.value AS NUMERIC) AS amount
 FROM {table} AS t

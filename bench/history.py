@@ -25,6 +25,8 @@ REPORTS = [
 ]
 STEPS = ("status", "page", "monitor", "plan")
 """The plan comes last, as it takes the day's changes into the ledger's summary."""
+REPEATS = {"status": 5, "page": 5}
+"""These take under a second, so noise would decide their growth. They change nothing, and the quickest run counts."""
 
 # Each account rests for a week in every thirteen. The newest 28 days are not final, and each had a pull of its own.
 _LEDGER = """
@@ -68,7 +70,8 @@ def growth(results: Results) -> None:
             folder = filled(stage, days, REPORTS[:3])
             _measure(stage, folder, "first monitor")
             for step in STEPS:
-                results.rows[f"{days:,} days: {step}"], cpu[step, days] = _measure(stage, folder, step)
+                runs = [_measure(stage, folder, step) for _ in range(REPEATS.get(step, 1))]
+                results.rows[f"{days:,} days: {step}"], cpu[step, days] = min(runs, key=lambda run: run[1])
     for step in STEPS:
         short, long = cpu[step, 110], cpu[step, 1095]
         what = f"Growth of the CPU of the {step}, imports aside ({short:.2f} s to {long:.2f} s)"

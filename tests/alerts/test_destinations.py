@@ -72,7 +72,7 @@ def test_notifiers_that_look_alike_each_get_the_alert():
             told.append(self._channel)
 
     send(notifiers=[Own("first"), Own("second")])
-    assert told == ["first", "second"]
+    assert sorted(told) == ["first", "second"]
 
 
 def test_a_webhooks_path_is_masked_as_a_secret(connect, hook):

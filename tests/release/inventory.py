@@ -22,6 +22,7 @@ from meta_ads_provider.config import MetaAdsConfig
 from meta_ads_provider.config.custom_report import CustomReport
 from meta_ads_provider.config.entities import OPT_IN
 from meta_ads_provider.families.builtin import BUILTIN_REPORTS
+from meta_ads_provider.models.dashboards import keep_views
 from meta_ads_provider.sandbox import Sandbox, World
 from meta_ads_provider.sandbox.faults.kinds import KINDS
 from meta_ads_provider.ui.app import app as page
@@ -205,8 +206,8 @@ def _tables(scratch):
     """With DuckDB's names for the types, each of which stands for one of BigQuery's."""
     pipeline = Pipeline(scratch, DuckDBEngine(scratch))
     pipeline.configure(**EVERYTHING_COLLECTED)
-    with pipeline.runtime.warehouse():
-        pass
+    with pipeline.runtime.warehouse() as warehouse:
+        keep_views(pipeline.runtime.config, warehouse, marks={})
     with duckdb.connect(pipeline.engine.settings["path"], read_only=True) as connection:
         query = "SELECT table_schema, table_name, column_name, data_type FROM information_schema.columns"
         for dataset, table, column, kind in connection.execute(query).fetchall():

@@ -3,12 +3,14 @@
 import json
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from meta_ads_provider.exports.compare import comparison
 from meta_ads_provider.exports.compare.comparison import compare
 from meta_ads_provider.exports.compare.output import as_json
+from meta_ads_provider.exports.compare.queries import ComparisonQueries
 from meta_ads_provider.exports.compare.request import ComparisonRequest
 from meta_ads_provider.exports.fivetran.views import keep_fivetran_views
 from tests.exports.switching.conftest import (
@@ -346,6 +348,18 @@ def test_a_comparison_in_parts_equals_one_made_at_once(pipeline, peers, accounts
         *((HARBOR, str(ago(days))) for days in (3, 2, 1)),
         *((SAKURA, str(ago(days))) for days in (3, 1)),
     ]
+
+
+def test_a_mistyped_year_adds_few_parts_to_a_comparison(pipeline, peers, selling, run, monkeypatch):
+    rows = fivetran_rows(selling, ago(3), ago(1))
+    put_fivetran(peers, [*rows, {**rows[0], "date": rows[0]["date"].replace(year=1026)}])
+    at_once = run("--json")
+    monkeypatch.setattr(comparison, "ACCOUNT_DAYS_AT_ONCE", 1000)
+
+    with patch.object(ComparisonQueries, "days", autospec=True, side_effect=ComparisonQueries.days) as read_part:
+        in_parts = run("--json")
+
+    assert (in_parts, read_part.call_count) == (at_once, 4)
 
 
 def test_several_datasets_are_read_as_one(pipeline, peers, selling, run):

@@ -105,7 +105,7 @@ Windows = Annotated[
 
 class CustomReport(Section):
     name: Annotated[str, matching(r"[a-z][a-z0-9_]{0,59}", "a letter, then up to 59 letters, digits or _", str.lower)]
-    """The name of the report and of its table. It cannot be that of another report, table or view."""
+    """The name of the report and of its table. Choose one that no other report, table or view has."""
     level: Annotated[Any, _choice("level", LEVELS, "s")] = "ad"
     """What one row is about."""
     period: Annotated[Any, _choice("period", ("day", "week", "month"), "ly")] = "day"

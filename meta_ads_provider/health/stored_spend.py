@@ -7,10 +7,10 @@ from decimal import Decimal
 
 from meta_ads_provider.days import DayRange
 from meta_ads_provider.families.reports import DELIVERY, Report
-from meta_ads_provider.health.checks.spend import spend_variance
+from meta_ads_provider.health.checks.spend import read_earlier_checks, spend_variance
 from meta_ads_provider.ledger.expectations import read_tracked
 from meta_ads_provider.ledger.queries import Ledger
-from meta_ads_provider.ledger.status import Key, Status
+from meta_ads_provider.ledger.status import Key
 from meta_ads_provider.ledger.watched import plainest_report, stored_totals
 from meta_ads_provider.runtime import Runtime
 from meta_ads_provider.warehouse.base import Row, Warehouse
@@ -37,13 +37,14 @@ def read_variance(runtime: Runtime, warehouse: Warehouse, since: date, account_i
     reference = warehouse.query(query.bind(since=since, all_accounts=not account_ids, accounts=account_ids))
     if not (newest := _against_stored(runtime, warehouse, reference) if reference else []):
         return []
-    earlier = defaultdict(list)
-    for check in reversed(warehouse.query(warehouse.sql("health/spend_history").bind(since=since))):
-        earlier[check["account_id"]].append(check)
     newest.sort(key=lambda check: (-abs(_variance(check, check["currency"])), check["account_id"]))
+    furthest = newest[:_MOST_ACCOUNTS]
+    earlier = defaultdict(list)
+    for check in reversed(read_earlier_checks(warehouse, [last["account_id"] for last in furthest], since)):
+        earlier[check["account_id"]].append(check)
     return [
         {**check, "variance": _variance(check, last["currency"]), "accounts": len(newest)}
-        for last in newest[:_MOST_ACCOUNTS]
+        for last in furthest
         for check in (*earlier[last["account_id"]][:-1], last)
     ]
 
@@ -62,8 +63,7 @@ def _against_stored(runtime: Runtime, warehouse: Warehouse, reference: list[Row]
     totals = read_stored_totals(warehouse, {each.name: each for each in reports.values()}.values(), reports, days)
     stored = {key: totals.get(key, {}).get("spend") or Decimal(0) for key in meta}
     differing = [key for key, row in meta.items() if row["spend"] != stored[key]]
-    ledger = Ledger(warehouse).days({key[0] for key in differing}, {key[2] for key in differing}) if differing else {}
-    waived = {key for key, row in ledger.items() if row.status is Status.UNAVAILABLE}
+    waived = Ledger(warehouse).unavailable((key[0] for key in differing), (key[2] for key in differing))
     checks: dict[str, Row] = {}
     for key, row in meta.items():
         check = checks.setdefault(key[0], {**row, "spend": 0, "warehouse_spend": 0})

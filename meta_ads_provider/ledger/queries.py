@@ -10,7 +10,7 @@ from meta_ads_provider.days import DayRange
 from meta_ads_provider.families.tables import ACCOUNT_ID, Column, Table
 from meta_ads_provider.ledger.decisions import Decision
 from meta_ads_provider.ledger.rows import CoverageRow, DayTotals, DueRange, GapRow, LastActivity, PullShape
-from meta_ads_provider.ledger.status import Days, LedgerRow, Status
+from meta_ads_provider.ledger.status import Days, Key, LedgerRow, Status
 from meta_ads_provider.ledger.summary import Summary, day_bounds, days_to_recheck, joined, status_rules
 from meta_ads_provider.warehouse.base import Parameter, Row, Statement, Warehouse, column_list
 from meta_ads_provider.warehouse.tables import LEDGER, LEDGER_CHANGES
@@ -42,6 +42,11 @@ class Ledger:
     def days(self, account_ids: Iterable[str], days: Iterable[date]) -> Days:
         """As `collection_status` judges them, against what is expected."""
         return _by_key(self._status(_STATUS_COLUMNS, set(account_ids), set(days)))
+
+    def unavailable(self, account_ids: Iterable[str], days: Iterable[date]) -> set[Key]:
+        """Those of `days` that are waived or out of Meta's reach."""
+        rows = self._status(LEDGER.key, set(account_ids), set(days), where=f"status = '{Status.UNAVAILABLE}'")
+        return {(row["account_id"], row["family"], row["report_date"]) for row in rows}
 
     def totals(self, account_id: str, since: date, until: date) -> list[DayTotals]:
         rows = self._status(DayTotals.__annotations__, [account_id], DayRange(since, until).days)
@@ -184,11 +189,13 @@ class Ledger:
     def _runs(self, ranges: Statement, *alike: str) -> list[Row]:
         return self.warehouse.query(Statement(joined(self.warehouse, ranges.text, list(alike)), ranges.params))
 
-    def _status(self, columns: Iterable[str], account_ids: Collection[str], days: Collection[date]) -> list[Row]:
+    def _status(
+        self, columns: Iterable[str], account_ids: Collection[str], days: Collection[date], where: str = "TRUE"
+    ) -> list[Row]:
         if not account_ids or not days:
             return []
         stored = Summary.read(self.warehouse).stored()
-        parts = {"stored": stored.text, "judged_days": status_rules(self.warehouse)}
+        parts = {"stored": stored.text, "judged_days": status_rules(self.warehouse), "where": where}
         query = self.warehouse.sql("ledger/status_of_days", columns=column_list(list(columns)), **parts).bind(
             **stored.params
         )

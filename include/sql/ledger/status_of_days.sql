@@ -26,4 +26,4 @@ days AS (
 judged AS (
 {judged_days}
 )
-SELECT {columns} FROM judged
+SELECT {columns} FROM judged WHERE {where}

@@ -29,7 +29,7 @@ from meta_ads_provider.families.money import smallest_unit
 from meta_ads_provider.ledger.status import Status
 from meta_ads_provider.ledger.watched import RecentDays, read_recent_days
 from meta_ads_provider.runtime import Runtime
-from meta_ads_provider.warehouse.base import Row, column_list
+from meta_ads_provider.warehouse.base import Row, Warehouse, column_list
 from meta_ads_provider.warehouse.monitor_tables import SPEND_REFERENCE
 
 log = logging.getLogger(__name__)
@@ -92,7 +92,7 @@ def check_spend(runtime: Runtime) -> Observations:
     settings, now = runtime.config.monitor, runtime.clock.now()
     with runtime.warehouse() as warehouse:
         watched = read_recent_days(runtime, warehouse, settings.spend_days)
-        history = warehouse.query(warehouse.sql("health/spend_history").bind(since=now.date() - _HISTORY))
+        history = read_earlier_checks(warehouse, [each.account.account_id for each in watched], now.date() - _HISTORY)
     for conn_id in runtime.config.connections:
         with suppress(ConfigError):  # The error comes again, and is reported, for each of its accounts.
             runtime.credentials(conn_id)  # This caches them, as threads may not ask Airflow.
@@ -124,6 +124,11 @@ def check_spend(runtime: Runtime) -> Observations:
         # The error becomes an alert's text, in which a purge could not find the ids, so only the log has them.
         log.warning("No totals for the accounts %s", ", ".join(recent.account.account_id for recent, _ in transient))
         raise MetaAdsError(f"no totals for {accounts_in(transient)}: {transient[0][1]}")
+
+
+def read_earlier_checks(warehouse: Warehouse, account_ids: list[str], since: date) -> list[Row]:
+    """The newest comes first."""
+    return warehouse.query(warehouse.sql("health/spend_history").bind(accounts=account_ids, since=since))
 
 
 def _window(runtime: Runtime, recent: RecentDays) -> list[date]:

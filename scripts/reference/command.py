@@ -60,8 +60,10 @@ def _meaning(param: Any) -> str:
     if not param.help:
         return ""
     sentences = [_as_markdown(param.help)]
-    if getattr(param, "max", None):
-        sentences.append(f"From {param.min:,} to {param.max:,}.")
+    # Older releases of Typer keep the limits on the option's type.
+    limits = getattr(param, "type", param)
+    if getattr(limits, "max", None):
+        sentences.append(f"From {limits.min:,} to {limits.max:,}.")
     if param.required:
         sentences.append("Required.")
     elif param.default not in (None, "") and param.default is not False:

@@ -1,6 +1,5 @@
 """What the tables store now, for the coverage page. The ledger and the monitor know only what they stored earlier."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date
 from decimal import Decimal
@@ -39,13 +38,11 @@ def read_variance(runtime: Runtime, warehouse: Warehouse, since: date, account_i
         return []
     newest.sort(key=lambda check: (-abs(_variance(check, check["currency"])), check["account_id"]))
     furthest = newest[:_MOST_ACCOUNTS]
-    earlier = defaultdict(list)
-    for check in reversed(read_earlier_checks(warehouse, [last["account_id"] for last in furthest], since)):
-        earlier[check["account_id"]].append(check)
+    earlier = read_earlier_checks(warehouse, [last["account_id"] for last in furthest], since)
     return [
         {**check, "variance": _variance(check, last["currency"]), "accounts": len(newest)}
         for last in furthest
-        for check in (*earlier[last["account_id"]][:-1], last)
+        for check in (*reversed(earlier[last["account_id"]][1:]), last)
     ]
 
 

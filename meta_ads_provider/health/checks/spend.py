@@ -126,9 +126,12 @@ def check_spend(runtime: Runtime) -> Observations:
         raise MetaAdsError(f"no totals for {accounts_in(transient)}: {transient[0][1]}")
 
 
-def read_earlier_checks(warehouse: Warehouse, account_ids: list[str], since: date) -> list[Row]:
-    """The newest comes first."""
-    return warehouse.query(warehouse.sql("health/spend_history").bind(accounts=account_ids, since=since))
+def read_earlier_checks(warehouse: Warehouse, account_ids: list[str], since: date) -> dict[str, list[Row]]:
+    """Each account's checks, newest first."""
+    checks: dict[str, list[Row]] = {account_id: [] for account_id in account_ids}
+    for row in warehouse.query(warehouse.sql("health/spend_history").bind(accounts=account_ids, since=since)):
+        checks[row["account_id"]].append(row)
+    return checks
 
 
 def _window(runtime: Runtime, recent: RecentDays) -> list[date]:
@@ -169,17 +172,14 @@ def spend_variance(meta: Decimal, stored: Decimal, currency: str | None) -> floa
     return float((stored - meta) / meta) if meta else 1
 
 
-def _finding(runtime: Runtime, cause: str, comparisons: list[_Comparison], history: list[Row]) -> Finding:
+def _finding(runtime: Runtime, cause: str, comparisons: list[_Comparison], history: dict[str, list[Row]]) -> Finding:
     config, now = runtime.config, runtime.clock.now()
-    checks = defaultdict(list)
-    for row in history:
-        checks[row["account_id"]].append(row)
     is_symptom = cause in ("missing_days", "missing_account")
     details, persisting = [], []
     for comparison in comparisons:
         account, (meta, stored), days = comparison.recent.account, comparison.totals, comparison.differing
         since = None
-        for row in (row for row in checks[account.account_id] if row["checked_on"] < account.today(now)):
+        for row in (row for row in history[account.account_id] if row["checked_on"] < account.today(now)):
             variance = spend_variance(row["spend"], row["warehouse_spend"], account.currency)
             if abs(variance) < config.monitor.spend_warning:
                 break

@@ -56,3 +56,15 @@ def log_in(browser, url, username, password):
     page.locator("[type=submit]").click()
     page.get_by_role("link", name="Dags", exact=True).first.wait_for()
     return page
+
+
+def click_as_the_login_ends(tab, button):
+    """Hold the tab's requests during the click, and let them go without the login's cookie.
+
+    The page also sends requests by itself. If the login ended first, one of them could take the tab to the login
+    form before the click.
+    """
+    tab.route("**/api/**", lambda _: None)
+    button.click()
+    tab.context.clear_cookies()
+    tab.unroute("**/api/**")

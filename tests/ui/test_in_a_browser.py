@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
 import duckdb
@@ -20,7 +21,7 @@ from meta_ads_provider.local_airflow.results import LocalAirflowError
 from tests.pipeline.today.conftest import run_today
 from tests.support.differences import accepting, difference
 from tests.support.pipeline import REPORT
-from tests.ui.browser import WIDE, chromium, log_in, with_token
+from tests.ui.browser import WIDE, chromium, click_as_the_login_ends, log_in, with_token
 from tests.ui.conftest import run_recovery
 
 pytestmark = pytest.mark.browser
@@ -79,7 +80,10 @@ def open_while_held(scheduler, tab):
 
 def test_recover_all_closes_gaps_across_the_date_line_and_is_followed_after_a_reload(scheduler, tab):
     scene = scheduler.new_scene()
-    zones = {BAKERY: "Pacific/Kiritimati", OUTFITTER: "Pacific/Pago_Pago"}  # They are never on the same day.
+    # The zones of each pair are a day apart. The first pair's midnight is at 10:00 UTC, and must not fall in the test.
+    zones = {BAKERY: "Pacific/Kiritimati", OUTFITTER: "Pacific/Honolulu"}
+    if datetime.now(UTC).hour == 9:
+        zones = {BAKERY: "Pacific/Tongatapu", OUTFITTER: "Pacific/Pago_Pago"}
     gaps = {
         scene.account(id_, name=NAMES[id_], timezone=zone): scene.world.accounts[id_].today() - DAY
         for id_, zone in zones.items()
@@ -308,8 +312,7 @@ def test_a_viewer_is_told_beforehand_that_the_role_may_not_recover_and_is_sent_t
     expect(page.get_by_role("button", name="Recover", disabled=False)).to_have_count(0)
     assert page.request.post(f"{url}/api/v2/dags/{RECOVERY}/dagRuns", data={"logical_date": None}).status == 403
 
-    page.context.clear_cookies()
-    page.get_by_role("button", name="Refresh").click()
+    click_as_the_login_ends(page, page.get_by_role("button", name="Refresh"))
     expect(page.locator("[name=username]")).to_be_visible()
     page.goto(f"{url}/meta-ads/?client=acme")
     page.locator("[name=username]").fill(VIEWER)
@@ -501,8 +504,7 @@ def test_the_choice_of_a_client_bounds_every_list_and_action_and_survives_a_relo
         linked.get_by_label("Client", exact=True).select_option("All clients")
         expect(linked.locator("#verdict")).to_contain_text("Incomplete: 2 of 2 accounts")
 
-    tab.context.clear_cookies()
-    page.get_by_role("button", name="Refresh").click()
+    click_as_the_login_ends(tab, page.get_by_role("button", name="Refresh"))
     tab.locator("[name=username]").fill(scheduler.api.username)
     tab.locator("[name=password]").fill(scheduler.api.password)
     tab.locator("[type=submit]").click()

@@ -35,6 +35,7 @@ from meta_ads_provider.families.builtin import BASE_REPORT
 from meta_ads_provider.families.reports import DELIVERY
 from meta_ads_provider.ledger.read_coverage import read_coverage
 from meta_ads_provider.local_airflow.instance import LocalAirflow, lock_or_refuse
+from meta_ads_provider.local_airflow.results import DagRun
 from meta_ads_provider.runtime import data_folder
 from meta_ads_provider.sandbox import DEMO_TOKEN, Account, Fault, Sandbox
 from meta_ads_provider.sandbox.model.presets import varied_world
@@ -134,7 +135,7 @@ def _run_with_faults(demo: Demo) -> None:
             "scale_actions", SHORT_ACCOUNT, with_field="reach", where={"date_start": day}, types=["purchase"], factor=0
         )
     )
-    run = execute(demo.airflow, _DAG_ID, brief=True)
+    run = _run_daily(demo)
     said = "\n".join(causes(run))
     require(run.state == "failed", "the first run should have failed")
     require(f"account {BROKEN_ACCOUNT}, campaigns" in said, f"the run should name the account and family: {said}")
@@ -151,7 +152,7 @@ def _run_with_faults(demo: Demo) -> None:
 def _run_again(demo: Demo) -> None:
     say("\n2. Meta answers properly again, and the next run mends both gaps.", "bold")
     demo.sandbox.clear_faults()
-    run = execute(demo.airflow, _DAG_ID, brief=True)
+    run = _run_daily(demo)
     require(run.state == "success", f"the second run should have succeeded: {' '.join(causes(run))}")
     require(read_coverage(demo.workspace.runtime()).complete, "every day should be complete")
     stored = {row["campaign_id"] for row in _rows(demo, "campaigns") if row["account_id"] == BROKEN_ACCOUNT}
@@ -162,6 +163,11 @@ def _run_again(demo: Demo) -> None:
     true_purchases = _true_totals(demo.sandbox.world.accounts[SHORT_ACCOUNT], day)["purchases"]
     require(0 < purchases == true_purchases, "the lost purchases should be stored")
     say(f"Account {SHORT_ACCOUNT} has all {purchases:.0f} purchases of {day}.")
+
+
+def _run_daily(demo: Demo) -> DagRun:
+    """The run is for the time at which the sandbox stands still, since a day may really have ended by now."""
+    return execute(demo.airflow, _DAG_ID, logical_date=demo.sandbox.world.now(), brief=True)
 
 
 def _short_day(demo: Demo) -> date:

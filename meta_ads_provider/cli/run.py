@@ -1,6 +1,7 @@
 """`meta-ads run`: one of the real DAGs, in a private Airflow."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from importlib import metadata
 from typing import Any
 
@@ -56,7 +57,12 @@ def private_airflow(workspace: Workspace, *, asks_meta: bool = True) -> LocalAir
 
 
 def execute(
-    airflow: LocalAirflow, dag_id: str, conf: Mapping[str, Any] | None = None, *, brief: bool = False
+    airflow: LocalAirflow,
+    dag_id: str,
+    conf: Mapping[str, Any] | None = None,
+    *,
+    logical_date: datetime | None = None,
+    brief: bool = False,
 ) -> DagRun:
     """Run it under a spinner. Unless `brief`, each task leaves a line."""
     first_time = "" if airflow.database.path.exists() else " and creating its database"
@@ -69,7 +75,9 @@ def execute(
                 word, style = _STATE_LABELS[task.state]
                 say(one_line(f"  {word:<11}", style) + one_line(task.name, "not bold default"), err=True)
 
-        return airflow.run_dag(dag_id, conf=conf, retry_delay=RETRY_SECONDS, on_progress=report)
+        return airflow.run_dag(
+            dag_id, conf=conf, logical_date=logical_date, retry_delay=RETRY_SECONDS, on_progress=report
+        )
 
 
 def causes(run: DagRun) -> list[str]:

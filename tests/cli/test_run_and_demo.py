@@ -3,7 +3,9 @@ import shlex
 import signal
 import subprocess
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import duckdb
 import psutil
@@ -13,6 +15,7 @@ from meta_ads_provider.cli import demo
 from meta_ads_provider.errors import MetaAdsError
 from tests.cli.conftest import COMMAND
 from tests.support.pipeline import TOKEN
+from tests.support.scene import zone_at_noon
 
 
 @pytest.mark.dag_run
@@ -21,6 +24,9 @@ def test_the_demo_tells_its_story_and_its_commands_work(used_home, meta_ads, mon
     leftover = used_home(Path(".meta-ads/demo")) / "meta_ads" / "warehouse.duckdb"
     leftover.parent.mkdir()
     leftover.write_text("from an earlier demo")
+    # A day may end while the demo runs. In any twelve hours, one does in some account.
+    started = datetime.now(UTC) - timedelta(hours=12)
+    monkeypatch.setattr(demo, "datetime", SimpleNamespace(now=lambda _: started))
     with monkeypatch.context() as own_settings:
         own_settings.setenv("META_ADS_CONFIG", "absent.yaml")
         own_settings.setenv("META_ADS_ACCESS_TOKEN", "EAAnotForTheDemo")
@@ -39,7 +45,7 @@ def test_the_demo_tells_its_story_and_its_commands_work(used_home, meta_ads, mon
 
     with duckdb.connect(leftover) as warehouse:
         warehouse.execute("UPDATE meta_ads.ad_insights_daily SET clicks = clicks + 1 WHERE currency = 'JPY'")
-    with demo.open_demo(Path(".meta-ads"), fresh=False) as kept:
+    with demo.open_demo(Path(".meta-ads"), fresh=False, now=lambda: started) as kept:
         assert "Another demo" in meta_ads("demo").stderr
         with pytest.raises(MetaAdsError, match="should match"):
             demo.compare_totals(kept)
@@ -49,8 +55,8 @@ def test_the_demo_tells_its_story_and_its_commands_work(used_home, meta_ads, mon
 @pytest.mark.usefixtures("quick_start")
 def test_a_run_names_what_is_incomplete_and_status_finds_its_data(pipeline, token, used_home, meta_ads):
     pipeline.world.clock = None
-    pipeline.account("101", name="[/bold] Shop")
-    pipeline.account("102")
+    pipeline.account("101", name="[/bold] Shop", timezone=zone_at_noon())
+    pipeline.account("102", timezone=zone_at_noon())
     pipeline.fault("error", account="102", edge="insights", code=200)
     home = used_home(Path(".meta-ads"))
     Path("meta_ads.yaml").write_text("prefix: trial")

@@ -10,6 +10,11 @@ from meta_ads_provider.clock import Clock
 from tests.support.pipeline import DuckDBEngine, Pipeline
 
 
+def zone_at_noon():
+    """A time zone in which it is about noon on the real clock, so that no test sees the day change."""
+    return f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+
+
 class Scene(Pipeline):
     """Everything that `Pipeline` offers works here too, so `run()` fills the warehouse without Airflow.
 
@@ -21,8 +26,7 @@ class Scene(Pipeline):
         super().__init__(folder, DuckDBEngine(folder), **sandbox_options)
         self.clock = Clock()
         self.world.clock = self.clock.now
-        # It is about noon in this zone, so no test sees the day change.
-        self.timezone = f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+        self.timezone = zone_at_noon()
         self.today = datetime.now(ZoneInfo(self.timezone)).date()
         self.connection_fields = {}
         self.configure(

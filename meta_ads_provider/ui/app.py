@@ -58,6 +58,8 @@ def _may_recover(request: Request, user: GetUserDep) -> bool:
     return True
 
 
+MayRecover = Annotated[bool, Depends(_may_recover)]
+
 # The access check covers only routes. A static mount or FastAPI's generated docs would be public, so we have neither.
 app = FastAPI(dependencies=[Depends(_may_read)], openapi_url=None)
 
@@ -86,9 +88,7 @@ def static(name: str) -> Response:
 
 
 @app.get("/api/coverage")
-def coverage(
-    may_recover: Annotated[bool, Depends(_may_recover)], until: Day = date.max, client: str | None = None
-) -> Response:
+def coverage(may_recover: MayRecover, until: Day = date.max, client: str | None = None) -> Response:
     return _answer(lambda runtime: {**read_grid(runtime, until, client), "may_recover": may_recover}, client)
 
 
@@ -120,7 +120,7 @@ def fit(params: dict[str, Any]) -> Response:
 
 
 @app.post("/api/check")
-def check(params: dict[str, Any], client: str | None = None) -> Response:
+def check(params: dict[str, Any], may_recover: MayRecover, client: str | None = None) -> Response:
     """What a recovery with these params covers of the client, and why the form must not send it, if so.
 
     The run gives its own refusal only after the form is gone, and knows nothing of the chosen client.
@@ -141,6 +141,7 @@ def check(params: dict[str, Any], client: str | None = None) -> Response:
             else None,
             "accounts": own,
             "is_shared": bool(others),
+            "may_recover": may_recover,
             "first_day": min((each.first for each in days), default=None),
             "last_day": max((each.last for each in days), default=None),
         }

@@ -186,6 +186,7 @@ def test_each_kind_of_day_shows_what_it_is_and_offers_the_choices_that_work_on_i
 
     def choose(button, choice, offered, outcome, reason=""):
         page.get_by_role("button", name=button).click()
+        expect(page.locator("#recovery")).to_be_visible()
         expect(page.locator("#choices label b")).to_have_text(offered)
         page.get_by_role("radio", name=choice).check()
         if reason:
@@ -430,6 +431,12 @@ def test_airflows_own_dialog_keeps_ids_as_typed_and_the_page_shows_a_dry_runs_pl
     # The dialog goes on to the new run, and would take the tab away from our page if that were opened first.
     scheduler.api.request("PATCH", f"/dags/{RECOVERY}", json={"is_paused": True})
     expect(tab).to_have_url(re.compile("/runs/manual__"))
+
+    def while_a_task_holds_the_warehouse(route):
+        with FileLock(scene.engine.settings["path"] + ".lock"):
+            route.fulfill(response=route.fetch())
+
+    tab.route("**/api/coverage", while_a_task_holds_the_warehouse, times=1)
     page = open_while_held(scheduler, tab)
 
     progress = page.locator("#progress").inner_text()

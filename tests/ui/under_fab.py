@@ -99,6 +99,7 @@ def test_the_page_foretells_whether_airflow_lets_the_role_recover(url, role, may
     body = {"logical_date": None, "conf": {"scopes": f"{ACCOUNT} 2026-01-05"}}
 
     assert client.get(f"{url}/meta-ads/api/coverage").json()["may_recover"] is may
+    assert client.post(f"{url}/meta-ads/api/check", json=body["conf"]).json()["may_recover"] is may
     assert client.post(f"{url}/api/v2/dags/meta_ads_recovery/dagRuns", json=body).status_code == (200 if may else 403)
 
 

@@ -16,7 +16,6 @@ let dagId = null;
 
 const actions = {
   reload: load,
-  mayRecover: () => shown?.may_recover,
   accounts: () => shown?.accounts ?? [],
   recover: (params, unfit) => openRecovery(dagId, params, unfit, actions),
   moveWindow(day) {

@@ -53,7 +53,7 @@ export async function followRecoveries(dagId, readAt, actions) {
   }
 }
 
-export async function follow(run, { reload, recover, mayRecover, accounts }) {
+export async function follow(run, { reload, recover, accounts }) {
   const { dag_id: dagId, dag_run_id: runId } = run;
   if (followed.has(runId)) return;
   const startedIn = followed.add(runId);
@@ -81,7 +81,7 @@ export async function follow(run, { reload, recover, mayRecover, accounts }) {
       say("changed nothing. It also covers other clients' accounts, so its plan is not shown here.");
     } else {
       const { value } = await airflowApi(`${path}/taskInstances/verdict/xcomEntries/return_value`);
-      const start = mayRecover() && button("Carry it out…", () => recover(conf));
+      const start = scope.may_recover && button("Carry it out…", () => recover(conf));
       say("changed nothing. This is its plan.", el("div.message", value.scopes), start);
     }
   } catch (error) {

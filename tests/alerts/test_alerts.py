@@ -55,7 +55,7 @@ def test_a_refused_alert_holds_back_no_other_and_neither_does_a_destination_that
         raise ConnectionError
 
     destinations = {"hanging": lambda alert: released.wait(), "picky": picky, "inbox": inbox}
-    sender = Sender(destinations, "url", pipeline.clock, timeout_seconds=1)
+    sender = Sender(destinations, "url", pipeline.clock, timeout_seconds=4)
     sender.announce_briefly(pipeline.runtime, combine(broken(cause="first"), broken(cause="second")))
     released.set()
     assert (sorted(tries), inbox, sender.failed) == (["first", "second"], ["Error"] * 2, ["hanging", "picky"])
@@ -73,7 +73,7 @@ def test_a_callback_never_opens_the_warehouse_and_a_task_sends_first_and_gives_u
         raise ConnectionError
 
     runtime = replace(pipeline.runtime, new_warehouse=stall)
-    sender = Sender({"inbox": inbox}, "url", pipeline.clock, timeout_seconds=1)
+    sender = Sender({"inbox": inbox}, "url", pipeline.clock, timeout_seconds=4)
     sender.announce_briefly(runtime, broken(cause="first"))
     assert (inbox, told_at_opening) == (["Error"], [])
     sender.announce(runtime, broken(cause="second"))

@@ -7,6 +7,7 @@ import pytest
 from filelock import FileLock
 
 from meta_ads_provider.alerts.store import AlertStore
+from meta_ads_provider.background import in_background
 from meta_ads_provider.local_airflow.instance import LocalAirflow
 from tests.support.receivers import HOSTILE
 from tests.support.scene import Scene
@@ -75,8 +76,9 @@ def test_a_verdict_alerts_while_the_warehouse_stalls_and_also_when_it_is_killed(
     with stall:
         os.mkfifo(published)  # The verdict reads this file, and waits for ever on a pipe in its place.
         scheduler.api.clear(run, "verdict")
-        scheduler.wait_for_task(run, "verdict", "running")
-        scheduler.kill(run, "verdict")
+        # Airflow calls a task running before it drops the last try's XComs. The pipe opens later, when the task reads.
+        with in_background(lambda: published.open("wb")).result(timeout=120):
+            scheduler.kill(run, "verdict")
         store = AlertStore(scene.runtime)
         scheduler.api.wait_until(
             lambda: any(any(alert.deliveries.values()) for alert in store.load()), "the callback to end", timeout=120

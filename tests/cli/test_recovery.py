@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.pipeline import REPORT, ago
+from tests.support.scene import zone_at_noon
 
 DAYS = ("--start-date", ago(3), "--end-date", f"{ago(1):%d %b %Y}")
 
@@ -19,7 +20,7 @@ def test_wrong_params_are_refused_before_airflow_starts(on_pipeline):
 @pytest.mark.usefixtures("quick_start")
 def test_a_plan_that_is_refused_prints_its_cause(pipeline, token, meta_ads, used_home):
     pipeline.world.clock = None
-    account = pipeline.account("10153456789012345")
+    account = pipeline.account("10153456789012345", timezone=zone_at_noon())
     used_home(Path(".meta-ads"))
     today = account.today()
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.pipeline.today.conftest import FIRST, SECOND
 from tests.support.pipeline import TOKEN
+from tests.support.scene import zone_at_noon
 
 
 @pytest.mark.dag_run
@@ -14,8 +15,8 @@ def test_a_run_loads_the_healthy_account_and_names_the_other_here_and_in_its_ale
     pipeline, token, used_home, meta_ads
 ):
     pipeline.world.clock = None
-    healthy = pipeline.account(FIRST)
-    pipeline.account(SECOND, name="Müller & Söhne")
+    healthy = pipeline.account(FIRST, timezone=zone_at_noon())
+    pipeline.account(SECOND, name="Müller & Söhne", timezone=zone_at_noon())
     pipeline.fault("error", account=SECOND, code=200)
     home = used_home(Path(".meta-ads"))
 

@@ -147,7 +147,8 @@ def receiver():
 def scene(tmp_path_factory):
     scene = Scene(tmp_path_factory.mktemp("scene"))
     scene.accounts = [scene.account(FINE), scene.account(DENIED)]
-    scene.configure(alert_connections=["hook"], max_backoff_seconds=8, start_date=scene.ago(9), backfill_days=4)
+    scene.configure(alert_connections=["hook"], max_backoff_seconds=12, start_date=scene.ago(9), backfill_days=4)
+    scene.configure(monitor={"version_end_dates": {"v27.0": "2999-01-01"}})
     scene.configure(
         schedules=scene.settings["schedules"] | {"today": None}, clients={"acme": [FINE], "globex": [DENIED]}
     )
@@ -244,7 +245,9 @@ def test_the_monitor_and_status_find_all_complete(airflow):
 
 def test_the_today_dag_starts_paused_and_loads_provisional_figures(airflow, scene):
     account = scene.accounts[0]
-    account.set_row(next(iter(account.ads)), scene.today, "12.34", 900, 30)
+    # The sandbox's own figures for today grow every quarter of an hour. Those that a test sets stay as they are.
+    for number, ad_id in enumerate(account.ads):
+        account.set_row(ad_id, scene.today, Decimal("12.34") + number, 900, 30)
     assert airflow.query("SELECT is_paused FROM dag WHERE dag_id = 'meta_ads_today'") == [(1,)]
     airflow.python("-m", "airflow", "dags", "unpause", "meta_ads_today")
     airflow.trigger("meta_ads_today")

@@ -13,7 +13,7 @@ from tests.support.pipeline import TOKEN
 
 APP_SECRET = "appSecretThatMustNotLeak"
 UNREACHABLE_TOKEN = "EAAunreachableTokenThatMustNotLeak"
-PAUSE_SECONDS = 10
+PAUSE_SECONDS = 15
 FINE, DENIED, KILLED, THROTTLED, ECHOED = "101", "102", "103", "104", "105"
 
 

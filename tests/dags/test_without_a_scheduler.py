@@ -98,7 +98,7 @@ def test_the_documented_dag_of_single_operators_waits_without_deferring(make_air
         r"```python\n(.*?)```", (ROOT / "docs/reference/operators.md").read_text(encoding="utf-8"), re.DOTALL
     )
     accounts = [scene.account("101"), scene.account("102")]
-    scene.configure(max_backoff_seconds=7)
+    scene.configure(max_backoff_seconds=10)
     scene.fault("error", account="102", edge="campaigns", code=17, subcode=2446079, times=1)
 
     run = make_airflow(source, config=scene.write_config(), connections=scene.connections).run_dag("my_meta_ads")

@@ -10,6 +10,7 @@ from meta_ads_provider.models.campaign_performance import read_due, rebuild
 from meta_ads_provider.models.handoff import acknowledge
 from tests.pipeline.recovery.conftest import recover  # noqa: F401
 from tests.support.pipeline import FakeClock
+from tests.support.scene import zone_at_noon
 
 CONSUMER = "meta_ads_reporting"
 BUILT = "campaign_performance_daily"
@@ -75,7 +76,7 @@ def use_the_real_clock(pipeline):
     """For SQL that asks the engine for today. Returns a zone in which it is about noon, so the day cannot change."""
     pipeline.clock = FakeClock(datetime.now(UTC))
     pipeline.world.clock = pipeline.clock.now
-    return f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+    return zone_at_noon()
 
 
 def add_provisional(pipeline, account, day, spend, purchases=0):

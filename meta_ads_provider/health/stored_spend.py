@@ -39,6 +39,7 @@ def read_variance(runtime: Runtime, warehouse: Warehouse, since: date, account_i
     newest.sort(key=lambda check: (-abs(_variance(check, check["currency"])), check["account_id"]))
     furthest = newest[:_MOST_ACCOUNTS]
     earlier = read_earlier_checks(warehouse, [last["account_id"] for last in furthest], since)
+    # Each account's checks come newest first, and `last` takes the place of the newest.
     return [
         {**check, "variance": _variance(check, last["currency"]), "accounts": len(newest)}
         for last in furthest

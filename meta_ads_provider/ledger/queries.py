@@ -44,7 +44,7 @@ class Ledger:
         return _by_key(self._status(_STATUS_COLUMNS, set(account_ids), set(days)))
 
     def unavailable(self, account_ids: Iterable[str], days: Iterable[date]) -> set[Key]:
-        """Those of `days` that are waived or out of Meta's reach."""
+        """The account, family and day of everything on `days` that is waived or out of Meta's reach."""
         rows = self._status(LEDGER.key, set(account_ids), set(days), where=f"status = '{Status.UNAVAILABLE}'")
         return {(row["account_id"], row["family"], row["report_date"]) for row in rows}
 

@@ -166,7 +166,10 @@ def _run_again(demo: Demo) -> None:
 
 
 def _run_daily(demo: Demo) -> DagRun:
-    """The run is for the time at which the sandbox stands still, since a day may really have ended by now."""
+    """Run for the sandbox's stopped time, which replaces any earlier such run in Airflow's database.
+
+    After a real midnight, a run for the present would ask for a day that the sandbox still serves as partial.
+    """
     return execute(demo.airflow, _DAG_ID, logical_date=demo.sandbox.world.now(), brief=True)
 
 

@@ -103,7 +103,7 @@ def _usual_spend(account: Account, level: str) -> dict[str, Decimal]:
 
 
 def _pull_objects(world: World, workspace: Workspace, clock: Clock) -> None:
-    """The daily DAG's steps for one account and no report. Airflow itself cannot run at an earlier time."""
+    """The daily DAG's steps for one account and no report. The clock of Airflow's tasks cannot be set back."""
     account_id = CLIENTS[_EDITED]
     config = MetaAdsConfig(accounts=[account_id], reports=[], start_date=workspace.config.start_date)
     assert workspace.location.file

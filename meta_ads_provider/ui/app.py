@@ -121,7 +121,7 @@ def fit(params: dict[str, Any]) -> Response:
 
 @app.post("/api/check")
 def check(params: dict[str, Any], may_recover: MayRecover, client: str | None = None) -> Response:
-    """What a recovery with these params covers of the client, and why the form must not send it, if so.
+    """What a recovery with these params covers of the client, whether the user may start it, and any refusal.
 
     The run gives its own refusal only after the form is gone, and knows nothing of the chosen client.
     """
@@ -130,7 +130,7 @@ def check(params: dict[str, Any], may_recover: MayRecover, client: str | None = 
         request = RecoveryRequest.checked(params, config)
         name = config.client_named(client) if client else None
     except ConfigError as error:
-        return _json({"refusal": str(error), "accounts": []})
+        return _json({"refusal": str(error), "accounts": [], "may_recover": may_recover})
     own = [id_ for id_ in request.account_ids if not name or config.client_of(id_) == name]
     others = [id_ for id_ in request.account_ids if id_ not in own]
     days = [scope.days for id_ in own for scope in request.wanted[id_]]

@@ -76,7 +76,8 @@ def test_a_verdict_alerts_while_the_warehouse_stalls_and_also_when_it_is_killed(
     with stall:
         os.mkfifo(published)  # The verdict reads this file, and waits for ever on a pipe in its place.
         scheduler.api.clear(run, "verdict")
-        # Airflow calls a task running before it drops the last try's XComs. The pipe opens later, when the task reads.
+        # A task that is killed as it starts keeps the last try's error, which was announced. So the kill waits until
+        # the task reads the pipe: opening it for writing blocks until then.
         with in_background(lambda: published.open("wb")).result(timeout=120):
             scheduler.kill(run, "verdict")
         store = AlertStore(scene.runtime)

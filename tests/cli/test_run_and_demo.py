@@ -24,8 +24,8 @@ def test_the_demo_tells_its_story_and_its_commands_work(used_home, meta_ads, mon
     leftover = used_home(Path(".meta-ads/demo")) / "meta_ads" / "warehouse.duckdb"
     leftover.parent.mkdir()
     leftover.write_text("from an earlier demo")
-    # A day may end while the demo runs. In any twelve hours, one does in some account.
-    started = datetime.now(UTC) - timedelta(hours=12)
+    # Pretend that the demo started long ago, so that midnight has since passed in nearly every account.
+    started = datetime.now(UTC) - timedelta(hours=23)
     monkeypatch.setattr(demo, "datetime", SimpleNamespace(now=lambda _: started))
     with monkeypatch.context() as own_settings:
         own_settings.setenv("META_ADS_CONFIG", "absent.yaml")

@@ -67,4 +67,4 @@ def click_as_the_login_ends(tab, button):
     tab.route("**/api/**", lambda _: None)
     button.click()
     tab.context.clear_cookies()
-    tab.unroute("**/api/**")
+    tab.unroute_all()  # Playwright lets the held requests go when the last route is removed.

@@ -432,13 +432,17 @@ def test_airflows_own_dialog_keeps_ids_as_typed_and_the_page_shows_a_dry_runs_pl
     scheduler.api.request("PATCH", f"/dags/{RECOVERY}", json={"is_paused": True})
     expect(tab).to_have_url(re.compile("/runs/manual__"))
 
+    answers = []
+
     def while_a_task_holds_the_warehouse(route):
         with FileLock(scene.engine.settings["path"] + ".lock"):
-            route.fulfill(response=route.fetch())
+            answers.append(route.fetch())
+        route.fulfill(response=answers[-1])
 
     tab.route("**/api/coverage", while_a_task_holds_the_warehouse, times=1)
     page = open_while_held(scheduler, tab)
 
+    assert [answer.status for answer in answers] == [503]
     progress = page.locator("#progress").inner_text()
     assert "The dry run changed nothing" in progress
     assert "succeeded" not in progress

@@ -7,7 +7,6 @@ import pytest
 from filelock import FileLock
 
 from meta_ads_provider.alerts.store import AlertStore
-from meta_ads_provider.background import in_background
 from meta_ads_provider.local_airflow.instance import LocalAirflow
 from tests.support.receivers import HOSTILE
 from tests.support.scene import Scene
@@ -72,14 +71,15 @@ def test_a_verdict_alerts_while_the_warehouse_stalls_and_also_when_it_is_killed(
     assert scheduler.api.wait(run).state == "failed"
     assert [row["message"] for row in scene.table("alerts")] == [body["message"] for body in hook.bodies]
 
+    assert scheduler.api.xcom_keys(run, "verdict") == ["failure"]
     scene.staging.delete_folder("state/alerts")
     with stall:
         os.mkfifo(published)  # The verdict reads this file, and waits for ever on a pipe in its place.
         scheduler.api.clear(run, "verdict")
-        # A task that is killed as it starts keeps the last try's error, which was announced. So the kill waits until
-        # the task reads the pipe: opening it for writing blocks until then.
-        with in_background(lambda: published.open("wb")).result(timeout=120):
-            scheduler.kill(run, "verdict")
+        scheduler.wait_for_task(run, "verdict", "running")
+        # A task that is killed as it starts keeps the last try's error, and that error has been announced already.
+        scheduler.api.wait_until(lambda: not scheduler.api.xcom_keys(run, "verdict"), "the last try's error to go")
+        scheduler.kill(run, "verdict")
         store = AlertStore(scene.runtime)
         scheduler.api.wait_until(
             lambda: any(any(alert.deliveries.values()) for alert in store.load()), "the callback to end", timeout=120

@@ -93,6 +93,9 @@ class RunsApi(AirflowApi):
         path = f"{_task_path(run, task)}/xcomEntries/{quote(key, safe='')}"
         return self.request("GET", path, params={"map_index": task.map_index})["value"]
 
+    def xcom_keys(self, run: DagRun, name: str) -> list[str]:
+        return [entry["key"] for entry in self._list(f"{_task_path(run, run.task(name))}/xcomEntries", "xcom_entries")]
+
     def _list(self, path: str, key: str, **params: str) -> Iterator[Any]:
         offset = 0
         while page := self.request("GET", path, params={**params, "limit": 100, "offset": offset})[key]:

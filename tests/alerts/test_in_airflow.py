@@ -9,9 +9,8 @@ from filelock import FileLock
 from meta_ads_provider.alerts.store import AlertStore
 from meta_ads_provider.local_airflow.instance import LocalAirflow
 from tests.support.receivers import HOSTILE
-from tests.support.scene import Scene
+from tests.support.scene import FAR_OFF, Scene
 
-FAR_OFF = {"version_end_dates": {"v27.0": "2999-01-01"}}
 OWN_DAG = """
 from airflow.sdk import DAG
 from meta_ads_provider.config import load_config

@@ -18,7 +18,7 @@ from meta_ads_provider.local_airflow.processes import Process, supervised
 from tests.purge.remains import all_rows, in_staging, in_tables
 from tests.support.pipeline import TOKEN
 from tests.support.receivers import http_receiver
-from tests.support.scene import Scene
+from tests.support.scene import FAR_OFF, Scene
 
 ROOT = Path(__file__).parents[2]
 FINE, DENIED = "10153456789012345", "238512345678901234"
@@ -148,7 +148,7 @@ def scene(tmp_path_factory):
     scene = Scene(tmp_path_factory.mktemp("scene"))
     scene.accounts = [scene.account(FINE), scene.account(DENIED)]
     scene.configure(alert_connections=["hook"], max_backoff_seconds=12, start_date=scene.ago(9), backfill_days=4)
-    scene.configure(monitor={"version_end_dates": {"v27.0": "2999-01-01"}})
+    scene.configure(monitor=FAR_OFF)
     scene.configure(
         schedules=scene.settings["schedules"] | {"today": None}, clients={"acme": [FINE], "globex": [DENIED]}
     )

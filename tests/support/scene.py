@@ -9,6 +9,9 @@ import pytest
 from meta_ads_provider.clock import Clock
 from tests.support.pipeline import DuckDBEngine, Pipeline
 
+FAR_OFF = {"version_end_dates": {"v27.0": "2999-01-01"}}
+"""Settings for `monitor`, so that it never finds the API version near its end on the real clock."""
+
 
 def zone_at_noon():
     """A time zone in which it is about noon on the real clock, so that no test sees the day change."""
